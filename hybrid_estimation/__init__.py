@@ -1,0 +1,27 @@
+"""Learn how an aircraft flies, then track and predict it.
+
+Names load on first use, so that ``--help`` is quick and nodes can limit BLAS threads before numpy.
+"""
+
+import importlib
+from typing import Any
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "InputError": "errors",
+    "Origin": "flight.geodesy",
+    "Track": "flight.track",
+    "TrackPoint": "flight.track",
+}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""Modes, guards and the model file."""

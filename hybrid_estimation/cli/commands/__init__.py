@@ -1,0 +1,1 @@
+"""One module per command, each with ``add_arguments`` and ``run``; ``run`` imports the core."""

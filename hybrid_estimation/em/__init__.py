@@ -1,0 +1,1 @@
+"""The EM loop, its outcomes and its step sizes."""

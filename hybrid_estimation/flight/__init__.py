@@ -1,0 +1,1 @@
+"""Samples, tracks, windows, frames and geodesy."""

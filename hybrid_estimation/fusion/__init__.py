@@ -1,0 +1,1 @@
+"""The navigation filter: sensors in, attitude and track out."""

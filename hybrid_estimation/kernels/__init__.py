@@ -1,0 +1,1 @@
+"""Compiled arithmetic. No input or output, and no GIL."""

@@ -1,0 +1,1 @@
+"""Fitting the automaton, offline and online."""

@@ -1,0 +1,1 @@
+"""Random mobility models and their EM, offline and online."""

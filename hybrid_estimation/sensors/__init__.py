@@ -1,0 +1,1 @@
+"""One adapter per autopilot bridge, shared by log readers and nodes."""

@@ -1,0 +1,1 @@
+"""Synthetic flights with their truth."""

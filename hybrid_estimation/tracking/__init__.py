@@ -1,0 +1,1 @@
+"""The interacting multiple model tracker, its forecasts and its scores."""

@@ -1,0 +1,49 @@
+"""Build with pip or colcon. colcon parses this script's standard output, so it prints nothing."""
+
+from glob import glob
+
+from Cython.Build import cythonize
+from setuptools import Extension, find_packages, setup
+
+PACKAGE = "hybrid_estimation"
+KERNELS = Extension(
+    "*",
+    [f"{PACKAGE}/kernels/*.pyx"],
+    extra_compile_args=["-O3", "-g0", "-fno-math-errno"],
+)
+DIRECTIVES = {
+    "language_level": 3,
+    "boundscheck": False,
+    "wraparound": False,
+    "cdivision": True,
+    "initializedcheck": False,
+}
+
+setup(
+    name=PACKAGE,
+    version="0.1.0",
+    description="Learns an aircraft's manoeuvres and their guards, then tracks and predicts it",
+    license="Apache-2.0",
+    python_requires=">=3.10",
+    packages=find_packages(include=[PACKAGE, f"{PACKAGE}.*"]),
+    package_data={PACKAGE: ["py.typed"], f"{PACKAGE}.kernels": ["*.pyi"]},
+    ext_modules=cythonize([KERNELS], compiler_directives=DIRECTIVES, quiet=True),
+    data_files=[
+        ("share/ament_index/resource_index/packages", [f"resource/{PACKAGE}"]),
+        (f"share/{PACKAGE}/launch", glob("launch/*.launch.py")),
+    ],
+    install_requires=[
+        "numpy>=1.26",
+        "scipy>=1.11",
+        "scikit-learn>=1.4",
+        "pyproj",
+        "pandas>=2.1",
+        "matplotlib",
+        "tqdm",
+        "rosbags>=0.11",
+        "pyulog",
+        "pymavlink",
+    ],
+    entry_points={"console_scripts": [f"hybrid-estimation = {PACKAGE}.cli.main:main"]},
+    zip_safe=False,
+)
