@@ -53,7 +53,7 @@ class Origin:
         return np.stack([latitude, longitude, z + self.altitude], axis=-1)
 
     def convergence(self, geodetic: ArrayLike) -> Floats:
-        """The anticlockwise angle, in radians, that turns true ENU vectors there into this frame."""
+        """The anticlockwise angle (rad) that turns true ENU vectors there into this frame."""
         bearing, back_bearing, _ = self._geodesics(np.asarray(geodetic, dtype=np.float64))
         return np.asarray((back_bearing - bearing) % (2 * np.pi) - np.pi)
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -96,7 +97,7 @@ class Track:
         """One or more tracks end to end, in the frame of the first."""
         first = tracks[0]
         parts = [track.in_frame(first.origin) for track in tracks]
-        columns = {
+        columns: dict[str, Any] = {
             name: np.concatenate([getattr(part, name) for part in parts]) for name in _COLUMNS
         }
         return replace(first, **columns)
@@ -121,9 +122,7 @@ class Track:
     def segments(self) -> list[Track]:
         """The unbroken stretches."""
         edges = [0, *(np.flatnonzero(np.diff(self.segment)) + 1), len(self)]
-        return [
-            self[start:end] for start, end in zip(edges, edges[1:], strict=False) if end > start
-        ]
+        return [self[start:end] for start, end in pairwise(edges) if end > start]
 
     def in_frame(self, origin: Origin | None) -> Track:
         """The same flight about another origin."""

@@ -9,7 +9,6 @@ import numbers
 import typing
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import cache
 from typing import Any, TypeVar
 
 from hybrid_estimation.errors import SettingError
@@ -91,8 +90,7 @@ class Settings:
         )
 
 
-@cache
-def declared(group: type) -> tuple[Setting, ...]:
+def declared(group: type[Settings]) -> tuple[Setting, ...]:
     """The settings of a group, in the order of their declaration."""
     hints = typing.get_type_hints(group)
     return tuple(
