@@ -1,0 +1,213 @@
+"""The model of an aircraft: a guarded automaton, its guard-less partner, and a height filter."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar
+
+from hybrid_estimation.automaton.checks import (
+    Matrix,
+    require,
+    require_matrix,
+    require_mode_names,
+    require_range,
+)
+from hybrid_estimation.automaton.encoding import fingerprint
+from hybrid_estimation.automaton.guards import Guard, check_guard
+from hybrid_estimation.flight.geodesy import Origin
+
+FEATURE_UNITS = {
+    "x": "m",
+    "y": "m",
+    "vx": "m/s",
+    "vy": "m/s",
+    "speed": "m/s",
+    "dwell": "s",  # time in this mode
+    "turned": "rad",  # change of course since the aircraft began to turn this way
+    "leg_left": "s",  # until this leg is as long as the last
+    "leg_course": "rad",  # course, relative to straight back along the last leg
+    "last_side": "",  # of the last reversal: 1 left, -1 right, 0 none yet
+    "earlier_side": "",  # of the reversal before that, at the end now ahead
+}
+FEATURES = tuple(FEATURE_UNITS)
+FRAME_FEATURES = frozenset({"x", "y", "vx", "vy"})
+_MODE_WORDS = ("straight", "left", "right", "hover")
+
+
+@dataclass(frozen=True)
+class Mode:
+    """One manoeuvre. Velocity turns, fades at ``drag`` and gains ``push``, plus noise."""
+
+    name: str
+    turn_rate: float = 0.0  # rad/s, left positive
+    rate_spread: float = 0.0  # rad/s, one sigma on entry
+    rate_wander: float = 0.0  # rad/s per √s
+    rate_settling: float = 0.0  # 1/s, back towards turn_rate
+    along_noise: float = 0.1  # m/s per √s
+    cross_noise: float = 0.1  # m/s per √s
+    drag: float = 0.0  # 1/s
+    push: tuple[float, float] = (0.0, 0.0)  # m/s² along x and y
+    guard: Guard | None = None
+
+    def __post_init__(self) -> None:
+        require_range("turn_rate and push", (self.turn_rate, *self.push), -100, 100)
+        rates = (self.rate_spread, self.rate_wander, self.rate_settling, self.drag)
+        require_range("rate_spread, rate_wander, rate_settling and drag", rates, 0, 1e3)
+        require_range(
+            "along_noise and cross_noise", (self.along_noise, self.cross_noise), 1e-9, 1e4
+        )
+
+    @property
+    def side(self) -> int:
+        """1 for a left turn, -1 for a right turn, else 0."""
+        return (self.turn_rate > 0) - (self.turn_rate < 0)
+
+
+@dataclass(frozen=True)
+class Noise:
+    """Scales of the Student-t measurement noise."""
+
+    position: float  # m
+    timing: float  # s; moves a fix along the track
+    velocity: float  # m/s
+    turn_rate: float  # rad/s
+    dof: float
+
+    def __post_init__(self) -> None:
+        require_range("noise", (self.position, self.velocity, self.turn_rate), 1e-9, 1e6)
+        require_range("timing", self.timing, 0, 1e4)
+        require_range("dof", self.dof, 1, 1e6)
+
+
+@dataclass(frozen=True)
+class Automaton:
+    """Modes, and how the aircraft moves between them."""
+
+    modes: tuple[Mode, ...]
+    switch_rates: Matrix  # 1/s from row to column, where no guard says otherwise
+    noise: Noise
+    switch_blur: float = 1.0  # doubt in a switch's time; 1 is anywhere within its step
+
+    def __post_init__(self) -> None:
+        require_mode_names(self.names)
+        require_matrix("switch_rates", self.switch_rates, len(self.modes), len(self.modes))
+        require_range("switch_rates", self.switch_rates, 0, 1e6)
+        require_range("switch_blur", self.switch_blur, 0, 1e3)
+        for mode in self.modes:
+            check_guard(mode.guard, mode.name, self.names, FEATURES)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The names of the modes, in order."""
+        return tuple(mode.name for mode in self.modes)
+
+    @property
+    def features(self) -> frozenset[str]:
+        """The features that any guard reads."""
+        return frozenset().union(*(mode.guard.features for mode in self.modes if mode.guard))
+
+    def without_guards(self, reading: frozenset[str] = frozenset(FEATURES)) -> Automaton:
+        """The same automaton, less the guards that read any of these features."""
+        modes = tuple(
+            replace(mode, guard=None) if mode.guard and mode.guard.features & reading else mode
+            for mode in self.modes
+        )
+        return replace(self, modes=modes)
+
+
+@dataclass(frozen=True)
+class Scale:
+    """How fast the aircraft lives. Nothing else in the suite assumes a scale."""
+
+    period: float  # s between the fixes that it was learned from
+    speed: float  # m/s in cruise
+    half_turn: float  # s to reverse course
+
+    def __post_init__(self) -> None:
+        require_range(
+            "period, speed and half_turn", (self.period, self.speed, self.half_turn), 1e-4, 1e5
+        )
+
+    @property
+    def step(self) -> float:
+        """Seconds between chances to switch while there are no fixes."""
+        return max(self.period, self.half_turn / 20)
+
+
+@dataclass(frozen=True)
+class Height:
+    """The vertical filter: a climb rate that wanders, and fades back to level flight."""
+
+    noise: float = 2.0  # m
+    climb_noise: float = 0.5  # m/s per √s
+    settling: float = 0.05  # 1/s
+
+    def __post_init__(self) -> None:
+        require_range("height", (self.noise, self.climb_noise, self.settling), 1e-9, 1e6)
+
+
+@dataclass(frozen=True)
+class AircraftModel:
+    """Two filters that the tracker blends by likelihood. Without an automaton, it is unlearned."""
+
+    kind: ClassVar[str] = "aircraft"
+    automaton: Automaton | None
+    partner: Automaton
+    scale: Scale
+    height: Height = Height()
+    origin: Origin | None = None  # what x and y in guards refer to
+    forecast_spread: float = 1.0  # widens or narrows a forecast's sigma to fit outcomes
+    provenance: dict[str, Any] = field(default_factory=dict, compare=False)
+
+    def __post_init__(self) -> None:
+        require(
+            self.partner.names == ("straight", "turn") and not self.partner.features,
+            "the partner must have the unguarded modes straight and turn",
+        )
+        require_range("forecast_spread", self.forecast_spread, 1e-3, 1e3)
+        for name in self.automaton.names if self.automaton else ():
+            require(
+                any(word in name for word in _MODE_WORDS),
+                f"{name!r} must contain one of {_MODE_WORDS}",
+            )
+
+    @property
+    def model_id(self) -> str:
+        """A short name that changes whenever the model's behaviour does."""
+        return "default" if self == default_model() else fingerprint(replace(self, provenance={}))
+
+    @property
+    def mode_names(self) -> tuple[str, ...]:
+        """The modes that the tracker reports: the automaton's, then any that only the partner has."""
+        modes = self.automaton.modes if self.automaton else ()
+        sides = {mode.side for mode in modes}
+        plain = {0: "straight", 1: "left", -1: "right"}
+        return (
+            *(mode.name for mode in modes),
+            *(plain[side] for side in plain if side not in sides),
+        )
+
+
+def partner_for(scale: Scale, noise: Noise) -> Automaton:
+    """A constant-velocity and free-turn filter that suits any aircraft of this scale."""
+    rate = math.pi / scale.half_turn
+    kick = scale.speed * rate * math.sqrt(scale.half_turn)
+    straight = Mode("straight", along_noise=0.02 * kick, cross_noise=0.02 * kick)
+    turn = Mode(
+        "turn",
+        rate_spread=0.8 * rate,
+        rate_wander=0.3 * rate / math.sqrt(scale.half_turn),
+        rate_settling=0.1 / scale.half_turn,
+        along_noise=0.06 * kick,
+        cross_noise=0.04 * kick,
+    )
+    rates = ((0.0, 0.3 / scale.half_turn), (0.8 / scale.half_turn, 0.0))
+    return Automaton((straight, turn), rates, noise)
+
+
+def default_model() -> AircraftModel:
+    """What the tracker runs before anything is learned. It adapts to the speed and the noise."""
+    scale = Scale(period=1.0, speed=15.0, half_turn=8.0)
+    noise = Noise(position=0.3, timing=0.02, velocity=0.3, turn_rate=0.08, dof=5.0)
+    return AircraftModel(None, partner_for(scale, noise), scale)
