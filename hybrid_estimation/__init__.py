@@ -11,6 +11,8 @@ __version__ = "0.1.0"
 _HOMES = {
     "InputError": "errors",
     "Origin": "flight.geodesy",
+    "SensorLog": "flight.samples",
+    "read_log": "logs.reading",
     "Track": "flight.track",
     "TrackPoint": "flight.track",
 }

@@ -6,9 +6,13 @@ log's own clock, in the order of arrival. NaN marks a value that the sensor did 
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
 
-from hybrid_estimation.flight.arrays import Floats, Ints
+import numpy as np
+
+from hybrid_estimation.flight.arrays import Bools, Floats, Ints
 from hybrid_estimation.flight.geodesy import Origin
 
 
@@ -69,6 +73,15 @@ class Odometry:
 
 
 Samples = Imu | Fixes | Velocities | Baro | Mag | Odometry
+Kind = TypeVar("Kind", bound=Samples)
+
+
+def rows_of(samples: Kind, rows: slice | Ints | Bools) -> Kind:
+    """Some rows of a batch."""
+    columns: dict[str, Any] = {
+        name: value[rows] for name, value in vars(samples).items() if isinstance(value, np.ndarray)
+    }
+    return replace(samples, **columns)
 
 
 @dataclass(frozen=True)
@@ -83,3 +96,15 @@ class SensorLog:
     mag: Mag | None = None
     odometry: Odometry | None = None
     notes: tuple[str, ...] = ()
+    sources: Mapping[str, str] = field(default_factory=dict)  # where each of the above came from
+
+
+# The field of SensorLog that holds each kind of samples.
+LOG_FIELDS: dict[type, str] = {
+    Imu: "imu",
+    Fixes: "fixes",
+    Velocities: "velocities",
+    Baro: "baro",
+    Mag: "mag",
+    Odometry: "odometry",
+}

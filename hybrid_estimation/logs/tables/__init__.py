@@ -1,0 +1,1 @@
+"""CSV tables: their layout, their cells, and what their columns mean."""
