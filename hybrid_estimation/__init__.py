@@ -15,6 +15,7 @@ _HOMES = {
     "read_log": "logs.reading",
     "Track": "flight.track",
     "TrackPoint": "flight.track",
+    "describe": "automaton.description",
 }
 __all__ = sorted(_HOMES)
 
