@@ -1,5 +1,6 @@
 """Build with pip or colcon. colcon parses this script's standard output, so it prints nothing."""
 
+import os
 from glob import glob
 
 from Cython.Build import cythonize
@@ -18,6 +19,10 @@ DIRECTIVES = {
     "cdivision": True,
     "initializedcheck": False,
 }
+NODES = ("fusion", "windowing", "learner", "online_learner", "tracker", "graph", "player")
+COMMANDS = [f"hybrid-estimation = {PACKAGE}.cli.main:main"]
+if os.environ.get("AMENT_PREFIX_PATH"):  # without ROS, these names would only clutter PATH
+    COMMANDS += [f"{node} = {PACKAGE}.nodes.executables:{node}" for node in NODES]
 
 setup(
     name=PACKAGE,
@@ -30,6 +35,8 @@ setup(
     ext_modules=cythonize([KERNELS], compiler_directives=DIRECTIVES, quiet=True),
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{PACKAGE}"]),
+        (f"share/{PACKAGE}", ["package.xml"]),
+        (f"share/{PACKAGE}/config", glob("config/*")),
         (f"share/{PACKAGE}/launch", glob("launch/*.launch.py")),
     ],
     install_requires=[
@@ -44,6 +51,7 @@ setup(
         "pyulog",
         "pymavlink",
     ],
-    entry_points={"console_scripts": [f"hybrid-estimation = {PACKAGE}.cli.main:main"]},
+    entry_points={"console_scripts": COMMANDS},
+    options={"build_ext": {"parallel": os.cpu_count()}},
     zip_safe=False,
 )

@@ -1,0 +1,31 @@
+# Each target sets up what it needs, under .venv and without root. See docs/install.md.
+.PHONY: demo test lint build bench clean
+
+TOOLS := .venv$(if $(ROS_DISTRO),-$(ROS_DISTRO))/bin
+BENCHMARKS ?= $(basename $(notdir $(shell grep -l '^if __name__ ==' benchmarks/*.py)))
+
+demo: build
+	@scripts/with-ros hybrid-estimation demo --output build/demo $${LOG:+-- "$$LOG"}
+
+test:
+	@scripts/set-up tools workspace
+	scripts/with-ros python -m pytest
+
+lint:
+	@scripts/set-up tools
+	$(TOOLS)/ruff check .
+	$(TOOLS)/ruff format --check .
+	$(TOOLS)/mypy
+	$(TOOLS)/lint-imports
+
+build:
+	@scripts/set-up workspace
+
+bench:
+	@scripts/set-up tools workspace
+	@failed=; for name in $(BENCHMARKS); do \
+	  echo "== $$name"; scripts/with-ros python -m benchmarks.$$name || failed="$$failed $$name"; \
+	done; [ -z "$$failed" ] || { echo "Failed:$$failed" >&2; exit 1; }
+
+clean:
+	rm -rf .venv .venv-* build install log hybrid_estimation/kernels/*.so hybrid_estimation/kernels/*.c
