@@ -22,6 +22,9 @@ Reader = Callable[[Path, LogSettings, Assembly], None]
 _BAGS = "bags.reader:read_bag"
 _FORMATS = (
     (_BAGS, rb"\x89MCAP|SQLite format 3|#ROSBAG|\x28\xb5\x2f\xfd", (".mcap", ".db3", ".bag")),
+    ("ulog:read_ulog", rb"ULog\x01\x12\x35", (".ulg", ".ulog")),
+    ("dataflash:read_dataflash", rb"\xa3\x95|FMT, ?\d+, ?\d+,", (".bin",)),
+    ("tlog:read_tlog", rb"\0[\0-\x0f].{6}[\xfd\xfe]", (".tlog",)),
 )
 _TABLES = "tables.reader:read_table"
 

@@ -6,13 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from hybrid_estimation.flight.geodesy import Origin
 from hybrid_estimation.flight.samples import Imu, Samples, rows_of
 from hybrid_estimation.sensors import fields, standard
 from hybrid_estimation.sensors.source import Memory, Source
-
-_LARGEST_SKEW = 50_000_000  # ns between a pose and the geopose that it is compared with
-_HOME_MOVED = 5.0  # m: more than that skew explains
 
 
 def imu(message: Any, _: Memory) -> list[Samples]:
@@ -35,15 +31,9 @@ def navsat(message: Any, memory: Memory) -> list[Samples]:
 
 def geopose(message: Any, memory: Memory) -> list[Samples]:
     """Poses count from home, which is not published: it is a geopose less the pose of that time."""
-    places, pose = standard.geodetic(message.pose.position)[-1:], memory.pose
-    if pose is None or not len(standard.on_earth(places)):
-        return []
-    skew = np.abs(pose.stamps - fields.header_stamps(message)[-1])
-    offset = pose.position[skew.argmin()]
-    if skew.min() <= _LARGEST_SKEW and np.all(np.abs(offset) < 1e6):
-        home = Origin(*places[0].tolist()).to_geodetic(-offset[None])
-        if memory.origin is None or np.linalg.norm(memory.origin.to_local(home)) > _HOME_MOVED:
-            standard.remember_origin(home, memory)
+    if memory.pose is not None:
+        stamps, places = fields.header_stamps(message), standard.geodetic(message.pose.position)
+        standard.remember_origin_of(memory.pose, stamps, places, memory)
     return []
 
 

@@ -15,6 +15,7 @@ from hybrid_estimation.flight.arrays import NS_PER_S, Floats, Ints
 NO_STAMP = np.iinfo(np.int64).min
 _LATEST_MICROSECOND = np.iinfo(np.int64).max // 1000
 _LARGEST_VARIANCE = 1e8
+_FRESH = 200_000_000  # ns
 _FRD_TO_FLU = np.array([1.0, -1.0, -1.0])
 
 
@@ -90,6 +91,22 @@ def rotated(attitude: Floats, vectors: Floats) -> Floats:
     if usable.any():
         result[usable] = Rotation.from_quat(np.roll(attitude[usable], -1, 1)).apply(vectors[usable])
     return result
+
+
+def euler_attitude(roll_pitch_yaw: Floats) -> Floats:
+    """Quaternions from FLU to ENU, given an autopilot's angles in radians."""
+    from scipy.spatial.transform import Rotation
+
+    known = np.isfinite(roll_pitch_yaw).all(axis=1, keepdims=True)
+    xyzw = Rotation.from_euler("xyz", np.where(known, roll_pitch_yaw, 0)).as_quat()
+    return np.where(known, enu_attitude(np.roll(xyzw, 1, axis=1)), np.nan)
+
+
+def latest(stamps: Ints, values: Floats, at: Ints, within: int = _FRESH) -> Floats:
+    """The last row of ``values`` by each time of ``at``; NaN if that is not ``within`` ns."""
+    order = np.argsort(stamps, kind="stable")
+    rows = order[np.maximum(np.searchsorted(stamps[order], at, "right"), 1) - 1]
+    return np.where(np.abs(stamps[rows] - at)[:, None] <= within, values[rows], np.nan)
 
 
 def ground_velocity(speed: Any, course_degrees: Any, climb: Any = np.nan) -> Floats:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from hybrid_estimation.flight.arrays import Floats
+from hybrid_estimation.flight.arrays import Floats, Ints
 from hybrid_estimation.flight.geodesy import Origin
 from hybrid_estimation.flight.samples import Baro, Fixes, Imu, Mag, Odometry, Samples, Velocities
 from hybrid_estimation.sensors import fields
@@ -21,7 +21,8 @@ ODOMETRY = "nav_msgs/msg/Odometry"
 POSE = "geometry_msgs/msg/PoseStamped"
 GEO_POINT = "geographic_msgs/msg/GeoPointStamped"
 
-_OLDEST_TWIST = 200_000_000  # ns
+_LARGEST_SKEW = 50_000_000  # ns between a position and the place that it is compared with
+_ORIGIN_MOVED = 5.0  # m: more than that skew explains
 _GNSS_VELOCITY = r"(?i:(gps|gnss|ublox|navsat|fix).*vel\w*|^/?vel)"
 
 
@@ -99,12 +100,7 @@ def pose(message: Any, memory: Memory) -> list[Samples]:
     stamps, position = fields.header_stamps(message), fields.xyz(message.pose.position)
     world_velocity = np.full_like(position, np.nan)
     if memory.twist is not None:
-        order = np.argsort(memory.twist.stamps, kind="stable")
-        latest = order[
-            np.maximum(np.searchsorted(memory.twist.stamps[order], stamps, "right"), 1) - 1
-        ]
-        fresh = np.abs(memory.twist.stamps[latest] - stamps) <= _OLDEST_TWIST
-        world_velocity[fresh] = memory.twist.velocity[latest[fresh]]
+        world_velocity = fields.latest(memory.twist.stamps, memory.twist.velocity, stamps)
     attitude = fields.wxyz(message.pose.orientation)
     memory.pose = Odometry(
         stamps, position, world_velocity, attitude, np.zeros_like(stamps), memory.origin
@@ -138,6 +134,17 @@ def remember_origin(places: Floats, memory: Memory) -> None:
     """Take the last real place as the origin."""
     if len(places := on_earth(places)):
         memory.origin = Origin(*places[-1].tolist())
+
+
+def remember_origin_of(odometry: Odometry, stamps: Ints, places: Floats, memory: Memory) -> None:
+    """Work the origin out from the last geodetic row of the same estimate."""
+    stamp, place = stamps[-1], on_earth(places[-1:])
+    skew = np.abs(odometry.stamps - stamp)
+    offset = odometry.position[skew.argmin()]
+    if len(place) and skew.min() <= _LARGEST_SKEW and np.all(np.abs(offset) < 1e6):
+        origin = Origin(*place[0].tolist()).to_geodetic(-offset[None])
+        if memory.origin is None or np.linalg.norm(memory.origin.to_local(origin)) > _ORIGIN_MOVED:
+            remember_origin(origin, memory)
 
 
 def _body(vectors: Floats, message: Any) -> Floats:

@@ -11,19 +11,19 @@ from types import SimpleNamespace
 import numpy as np
 
 from hybrid_estimation.errors import LogError, SettingError
-from hybrid_estimation.flight.arrays import NS_PER_S, Ints
+from hybrid_estimation.flight.arrays import NS_PER_S
 from hybrid_estimation.logs.assembly import Assembly
-from hybrid_estimation.logs.bags.decoding import Columns, decode
+from hybrid_estimation.logs.bags.decoding import decode
 from hybrid_estimation.logs.bags.definitions import layouts_of
 from hybrid_estimation.logs.bags.storage import read_contents
 from hybrid_estimation.logs.bags.streams import STREAM_ERRORS, ZSTD_MAGIC, expanding
 from hybrid_estimation.logs.bags.topics import LARGEST_MESSAGE, Contents, DamageError, Topic
+from hybrid_estimation.logs.clock import Clock
 from hybrid_estimation.sensors import fields
 from hybrid_estimation.sensors.discovery import find_sources
 from hybrid_estimation.sensors.source import ROLES, Source
 from hybrid_estimation.settings.logs import LogSettings
 
-_ANOTHER_CLOCK = 10 * NS_PER_S  # no sensor is this much later than another
 _LISTED_TOPICS = 12
 
 
@@ -34,7 +34,7 @@ def read_bag(path: Path, settings: LogSettings, log: Assembly) -> None:
     offered = {name: topic.type for name, topic in busiest_first if topic.ends}
     _require_named_topics(contents, offered, settings)
     others = {name: kind for name, kind in contents.types.items() if name not in contents.topics}
-    clock = _Clock(log)
+    clock = Clock(log.note)
     for source in find_sources(offered | others, settings):
         try:
             _read_topic(source, contents.topics[source.topic], settings, clock, log)
@@ -51,7 +51,7 @@ def read_bag(path: Path, settings: LogSettings, log: Assembly) -> None:
 
 
 def _read_topic(
-    source: Source, topic: Topic, settings: LogSettings, clock: _Clock, log: Assembly
+    source: Source, topic: Topic, settings: LogSettings, clock: Clock, log: Assembly
 ) -> None:
     if topic.data.startswith(ZSTD_MAGIC):
         topic = _expanded(topic)
@@ -68,49 +68,12 @@ def _read_topic(
     if not fits.all():
         log.dropped["damaged message"] += int((~fits).sum())
     received = np.array(topic.received, dtype=np.uint64).astype(np.int64)[fits]
-    clock.restamp(source, message, received)
-    log.add_topic(source, message)
-
-
-class _Clock:
-    """Keeps all topics on the clock of the first, using the times at which they were recorded."""
-
-    def __init__(self, log: Assembly) -> None:
-        self._log = log
-        self._first: tuple[Ints, Ints] | None = None  # times recorded, and the stamps' lead on them
-
-    def restamp(self, source: Source, message: Columns, received: Ints) -> None:
-        if not hasattr(message, "header") or source.role == "origin":
-            return
-        stamps = fields.header_stamps(message)
-        lead = np.zeros_like(received)
-        if self._first is not None:
-            first_received, first_lead = self._first
-            lead = first_lead[
-                np.searchsorted(first_received, received).clip(max=len(first_lead) - 1)
-            ]
-        shift = int(np.median(stamps - received - lead))
-        if np.all(stamps == stamps[0]) and (len(stamps) > 1 or stamps[0] == 0):
-            why, stamps = "has no stamps", received + int(np.median(lead))
-        elif (
-            self._first is not None
-            and abs(shift) > _ANOTHER_CLOCK
-            and _in_real_time(stamps, received)
-        ):
-            why, stamps = f"is stamped by a clock {shift / NS_PER_S:+.0f} s away", stamps - shift
-        else:
-            why = ""
-        if why:
-            self._log.note(f"{source.topic} {why}, so it was timed by when it was recorded")
+    if hasattr(message, "header") and source.role != "origin":
+        given = fields.header_stamps(message)
+        if (stamps := clock.stamps(source.topic, given, received)) is not given:
             seconds, nanoseconds = np.divmod(stamps, NS_PER_S)
             message.header.stamp = SimpleNamespace(sec=seconds, nanosec=nanoseconds)
-        if self._first is None:
-            self._first = received, stamps - received
-
-
-def _in_real_time(stamps: Ints, received: Ints) -> bool:
-    """Whether the recorder's times can be trusted: a converted bag's often cannot."""
-    return bool(np.std(stamps - received) < 0.1 * np.std(stamps))
+    log.add_topic(source, message)
 
 
 def _expanded(topic: Topic) -> Topic:

@@ -9,12 +9,14 @@ from dataclasses import dataclass
 
 from hybrid_estimation.errors import LogError, SettingError
 
+Units = dict[str, float]
+
 GRAVITY = 9.80665
 FOOT, KNOT = 0.3048, 1852 / 3600
 _DEGREE = math.pi / 180
 
 
-def _spellings(units: dict[str, float]) -> dict[str, float]:
+def _spellings(units: Units) -> Units:
     return {spelling: factor for names, factor in units.items() for spelling in names.split()}
 
 
@@ -47,20 +49,16 @@ _GNSS = "(?:gps|gnss)?"
 _VELOCITY = f"{_GNSS}(?:v|vel|velocity|speed)"
 
 
-def _axes(
-    short: str, words: str, units: dict[str, float]
-) -> dict[str, tuple[str, dict[str, float]]]:
+def _axes(short: str, words: str, units: Units) -> dict[str, tuple[str, Units]]:
+    name = f"(?:{words})"
     return {
-        f"{short}{axis}": (
-            f"(?:imu)?(?:(?:{words}){axis}|{axis}(?:{words})) (?:{words}){index}",
-            units,
-        )
+        short + axis: (f"(?:imu)?(?:{name}{axis}|{axis}{name}) {name}{index}", units)
         for index, axis in enumerate("xyz")
     }
 
 
 # Each quantity's names, the most trusted first, and its units.
-_QUANTITIES: dict[str, tuple[str, dict[str, float]]] = {
+_QUANTITIES: dict[str, tuple[str, Units]] = {
     "t": (
         "t time timestamp stamp (?:unix|epoch|posix)(?:time(?:stamp)?)? time(?:stamp)?(?:unix|epoch)"
         " (?:elapsed|flight|boot|rel|relative|sample|system|log)time time(?:elapsed|(?:since)?boot)"
@@ -177,7 +175,7 @@ def _pairs(renamed: str) -> list[tuple[str, str]]:
     return [(quantity.strip(), name) for quantity, _, name in pairs]
 
 
-def _match(index: int, name: str, spelling: str, units: dict[str, float]) -> Column | None:
+def _match(index: int, name: str, spelling: str, units: Units) -> Column | None:
     whole = squeezed(name)
     if not whole:
         return None
@@ -197,7 +195,7 @@ def _match(index: int, name: str, spelling: str, units: dict[str, float]) -> Col
     return None
 
 
-def _chosen(index: int, name: str, units: dict[str, float]) -> Column:
+def _chosen(index: int, name: str, units: Units) -> Column:
     """A column whose quantity is settled, with the unit that ends its name."""
     if bracketed := _BRACKETED.fullmatch(name):
         words = [squeezed(word) for word in (bracketed[2], *re.split(r"[\s,]+", bracketed[2]))]
