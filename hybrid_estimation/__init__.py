@@ -12,6 +12,7 @@ _HOMES = {
     "InputError": "errors",
     "Origin": "flight.geodesy",
     "SensorLog": "flight.samples",
+    "inspect": "pipeline.inspecting",
     "read_log": "logs.reading",
     "Track": "flight.track",
     "TrackPoint": "flight.track",

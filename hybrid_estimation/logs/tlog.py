@@ -19,7 +19,7 @@ from hybrid_estimation.sensors import fields
 from hybrid_estimation.settings.logs import LogSettings
 
 _FIX_3D, _UNKNOWN = 3, 0xFFFF
-_MILLI_G = 9.80665e-3
+_MILLI_G = fields.GRAVITY / 1e3
 _FIRST_IMU = ("HIGHRES_IMU", "RAW_IMU", "SCALED_IMU")
 # The messages that each instance of a sensor may come in.
 _MESSAGES = {

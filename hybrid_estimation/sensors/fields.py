@@ -12,6 +12,7 @@ import numpy as np
 
 from hybrid_estimation.flight.arrays import NS_PER_S, Floats, Ints
 
+GRAVITY = 9.80665  # m/s²
 NO_STAMP = np.iinfo(np.int64).min
 _LATEST_MICROSECOND = np.iinfo(np.int64).max // 1000
 _LARGEST_VARIANCE = 1e8

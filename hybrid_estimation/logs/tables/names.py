@@ -8,10 +8,10 @@ import unicodedata
 from dataclasses import dataclass
 
 from hybrid_estimation.errors import LogError, SettingError
+from hybrid_estimation.sensors.fields import GRAVITY
 
 Units = dict[str, float]
 
-GRAVITY = 9.80665
 FOOT, KNOT = 0.3048, 1852 / 3600
 _DEGREE = math.pi / 180
 
@@ -60,7 +60,8 @@ def _axes(short: str, words: str, units: Units) -> dict[str, tuple[str, Units]]:
 # Each quantity's names, the most trusted first, and its units.
 _QUANTITIES: dict[str, tuple[str, Units]] = {
     "t": (
-        "t time timestamp stamp (?:unix|epoch|posix)(?:time(?:stamp)?)? time(?:stamp)?(?:unix|epoch)"
+        "t time timestamp stamp (?:unix|epoch|posix)(?:time(?:stamp)?)?"
+        " time(?:stamp)?(?:unix|epoch)"
         " (?:elapsed|flight|boot|rel|relative|sample|system|log)time time(?:elapsed|(?:since)?boot)"
         " elapsed uptime ts (?:datetime|time|timestamp)?(?:utc|iso|iso8601)? utc(?:date)?time"
         " (?:gps|gnss)time sec secs seconds millis milliseconds ms micros microseconds",

@@ -1,0 +1,109 @@
+"""What the fixes say about themselves, and about the velocities beside them."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from hybrid_estimation.flight.arrays import Bools, Floats, to_seconds
+from hybrid_estimation.flight.samples import Fixes, Velocities, rows_of
+from hybrid_estimation.logs.checks.timing import longest_run
+
+_EARTH_RADIUS = 6.371e6  # m
+_BASELINE = 1.0  # s: positions this far apart give a velocity
+_MOVING = 2.0  # m/s
+_FEWEST = 10  # samples that a verdict rests on
+_NEIGHBOURS = 10
+_FASTEST = 1000.0  # m/s
+
+
+def path_of(fixes: Fixes) -> tuple[Floats, Floats]:
+    """Rising times, and metres east, north and up, summed on a sphere: good to 1% over any step."""
+    fixes = rows_of(fixes, longest_run(fixes.stamps))
+    path = fixes.position.copy()
+    if fixes.geodetic:
+        north, east = np.radians((np.diff(path[:, :2], axis=0) + 180) % 360 - 180).T
+        steps = np.column_stack([east * np.cos(np.radians(path[1:, 0])), north]) * _EARTH_RADIUS
+        path[:, :2] = np.vstack([[0.0, 0.0], np.cumsum(steps, axis=0)])
+    return to_seconds(fixes.stamps), path
+
+
+def flown_velocity(fixes: Fixes, at: Floats) -> Floats:
+    """Velocity from the positions about each time; NaN where there are none close by."""
+    t, path = path_of(fixes)
+    if len(t) < 3:
+        return np.full((len(at), 3), np.nan)
+    reach = max(_BASELINE / 2, np.median(np.diff(t)))
+    step = interpolated(t, path, at + reach) - interpolated(t, path, at - reach)
+    return step / (2 * reach)
+
+
+def interpolated(t: Floats, values: Floats, at: Floats) -> Floats:
+    """Rows at other times; NaN outside ``t`` and within its gaps."""
+    steps = np.diff(t)
+    if not len(steps):
+        return np.full((*at.shape, values.shape[1]), np.nan)
+    inside = np.interp(at, t, np.arange(len(t)), left=np.nan, right=np.nan)
+    row = np.nan_to_num(inside).astype(np.int64).clip(max=len(steps) - 1)
+    share = np.where(steps[row] < max(3 * np.median(steps), 0.1), inside - row, np.nan)[..., None]
+    return (1 - share) * values[row] + share * values[row + 1]
+
+
+def velocities_agree(fixes: Fixes, velocities: Velocities) -> bool:
+    """False if the velocities do not point along the path at its pace. Noise cancels out."""
+    given = velocities.velocity[:, :2]
+    flown = flown_velocity(fixes, to_seconds(velocities.stamps))[:, :2]
+    known = np.isfinite(given + flown).all(axis=1)
+    given, flown = given[known], flown[known]
+    speed = np.hypot(*given.T)
+    if len(speed) < _FEWEST or np.median(speed) < 1e-9:  # a receiver at rest, or a dead column
+        return len(speed) < _FEWEST or bool(np.median(np.hypot(*flown.T)) < _MOVING)
+    fast = speed >= max(_MOVING, np.median(speed))
+    if fast.sum() < _FEWEST:
+        return True
+    along = (given[fast] * flown[fast]).sum(axis=1) / speed[fast] ** 2
+    return bool(0.7 < np.median(along) < 1.4)
+
+
+def position_problems(fixes: Fixes, velocities: Velocities | None) -> list[str]:
+    """Positions that were made up, frozen or thrown, and velocities that belie them."""
+    t, path = path_of(fixes)
+    if len(t) < 4 * _NEIGHBOURS:
+        return []
+    problems = []
+    steps, dt = np.hypot(*np.diff(path[:, :2], axis=0).T), np.diff(t)
+    nearby = sliding_window_view(np.pad(steps / dt, _NEIGHBOURS, "reflect"), 2 * _NEIGHBOURS + 1)
+    pace = np.median(nearby, axis=1)
+    moving = pace > _MOVING
+    if (share := _interpolated_share(t, path[:, :2], moving[1:])) > 0.2:
+        problems.append(
+            f"{share:.0%} of the positions lie exactly on a line between their neighbours: they"
+            " were interpolated, so their noise and their turns are not the real ones"
+        )
+    if (frozen := np.sum((steps == 0) & (pace * dt > 5))) > max(0.01 * moving.sum(), 2):
+        problems.append(f"{frozen} positions repeat the one before while the vehicle moves")
+    if len(jumps := np.flatnonzero(steps > 100 + np.minimum(10 * (pace + 10), _FASTEST) * dt)):
+        problems.append(
+            f"the position jumps ({len(jumps)} in all), first by {steps[jumps[0]]:.0f} m"
+            f" at t = {t[jumps[0] + 1]:.3f} s"
+        )
+    climbs = np.abs(np.diff(path[:, 2]))
+    if len(jumps := np.flatnonzero(climbs > 100 + 200 * dt)):
+        problems.append(
+            f"the altitude jumps ({len(jumps)} in all), first by {climbs[jumps[0]]:.0f} m"
+            f" at t = {t[jumps[0] + 1]:.3f} s"
+        )
+    if velocities is not None and not velocities_agree(fixes, velocities):
+        problems.append("the GNSS velocities disagree with the positions: they must be ENU, in m/s")
+    return problems
+
+
+def _interpolated_share(t: Floats, path: Floats, moving: Bools) -> float:
+    """Interpolation leaves straight runs between kinks that stand far above the rounding."""
+    share = ((t[1:-1] - t[:-2]) / (t[2:] - t[:-2]))[:, None]
+    bend = np.hypot(*(path[1:-1] - (1 - share) * path[:-2] - share * path[2:]).T)
+    kink = sliding_window_view(np.pad(bend, _NEIGHBOURS), 2 * _NEIGHBOURS + 1).max(axis=1)
+    strides = np.diff(np.unique(path[:, 1].round(6)))
+    rounding = strides.min() if len(strides) else np.inf
+    straight = (bend < np.maximum(0.02 * kink, rounding)) & (kink > max(10 * rounding, 0.01))
+    return float(straight[moving].mean()) if moving.sum() >= _FEWEST else 0.0
