@@ -8,6 +8,7 @@ from itertools import product
 import numpy as np
 
 from hybrid_estimation.flight.arrays import Floats, to_seconds
+from hybrid_estimation.flight.geodesy import turned
 from hybrid_estimation.flight.samples import Imu, Mag, SensorLog, rows_of
 from hybrid_estimation.logs.checks.manoeuvres import Manoeuvres, manoeuvres_of
 from hybrid_estimation.logs.checks.positions import interpolated
@@ -17,11 +18,12 @@ from hybrid_estimation.sensors.fields import GRAVITY
 _FASTEST_GYRO = 70.0  # rad/s: 4000 °/s, the widest range that gyroscopes have
 _ACCEL_UNITS = {"g": GRAVITY, "mg": GRAVITY / 1e3}
 _SIGNS = sorted(product((1.0, -1.0), repeat=3), key=lambda signs: signs.count(-1))
-_PLAINLY_BETTER = 0.4  # of the mismatch, for another reading of the axes to be believed
-_ABOUT_AS_GOOD = 1.5
+_PLAINLY_BETTER = 0.55  # of the mismatch, for another reading of the axes to be believed
+_ABOUT_AS_GOOD = 1.25
 _HARMLESS_MISMATCH = 0.3  # m/s²
 _HEADING_SHOWS = 0.5  # m/s² of horizontal acceleration
 _HEADING_TOLERANCE, _LARGEST_DECLINATION = 15.0, 35.0  # degrees
+_WORST_COMPASS = 0.4  # usual error, as a share of the field
 _EARTH_FIELD = (1e-5, 1.5e-4)  # T, with room for a poor calibration
 
 
@@ -105,9 +107,10 @@ def _flipped_axes(manoeuvres: Manoeuvres) -> str:
     if given < _HARMLESS_MISMATCH:
         return ""
     # Two flips of the accelerometer are a rotation, which the mounting check sees.
-    readings = sorted(product(_SIGNS, _SIGNS[:4]), key=lambda pair: (pair[0] + pair[1]).count(-1))
+    mirrors = [signs for signs in _SIGNS if signs.count(-1) != 2]
+    readings = sorted(product(_SIGNS, mirrors), key=lambda pair: (pair[0] + pair[1]).count(-1))
     upright = np.median(manoeuvres.accel[..., 2]) > 0
-    readings.sort(key=lambda pair: upright and pair[1][2] < 0)
+    readings.sort(key=lambda pair: upright != (pair[1][2] > 0))
     mismatches = np.array([manoeuvres.fit(np.array(g), np.array(a))[0] for g, a in readings])
     if not mismatches.min() < _PLAINLY_BETTER * given:
         return ""
@@ -124,29 +127,34 @@ def _compass(manoeuvres: Manoeuvres, mag: Mag, declination: float | None) -> lis
     telling = (horizontal > max(_HEADING_SHOWS, 2 * mismatch)) & np.isfinite(body).all(axis=(1, 2))
     if telling.sum() < 3:
         return []
-    # The Earth's field is constant, so the right signs are those that scatter it least.
-    worlds = [np.einsum("nsij,nsj->nsi", attitudes[telling], body[telling] * s) for s in _SIGNS]
-    scatters = np.array(
-        [np.median(np.linalg.norm(w - np.median(w, axis=(0, 1)), axis=2)) for w in worlds]
-    )
-    if scatters.min() < _PLAINLY_BETTER * scatters[0]:
-        signs = _SIGNS[int(np.argmax(scatters <= _ABOUT_AS_GOOD * scatters.min()))]
+    attitudes, body = attitudes[telling, ::10], body[telling, ::10]
+    north = np.radians(declination or 0)
+
+    def error(field: Floats) -> float:
+        """How far the field in the world frame strays from magnetic north, at its own dip."""
+        world = np.einsum("nsij,nsj->nsi", attitudes, field)
+        flat, up = np.median(np.hypot(world[..., 0], world[..., 1])), np.median(world[..., 2])
+        expected = np.array([flat * np.sin(north), flat * np.cos(north), up])
+        return float(np.median(np.linalg.norm(world - expected, axis=2)))
+
+    angles = np.arange(-179, 181)
+    when_turned = np.array([error(turned(body, np.radians(angle))) for angle in angles])
+    when_flipped = np.array([error(body * signs) for signs in _SIGNS])
+    given, offset = when_flipped[0], int(angles[when_turned.argmin()])
+    if when_flipped.min() < _PLAINLY_BETTER * when_turned.min():
+        signs = _SIGNS[int(np.argmax(when_flipped <= _ABOUT_AS_GOOD * when_flipped.min()))]
         axes = ", ".join(_named("compass", signs))
-        return [f"the compass fits the motion only with these axes flipped, or the others: {axes}"]
-    east, north, _ = worlds[0].mean(axis=1).T
-    bearings = np.exp(1j * np.arctan2(east, north))
-    offset = float(
-        np.degrees(np.angle(bearings.mean() * np.exp(-1j * np.radians(declination or 0))))
-    )
-    if abs(bearings.mean()) < 0.7:
-        return ["the compass and the GNSS disagree on heading by no steady offset: calibrate it"]
-    if abs(offset) < (_LARGEST_DECLINATION if declination is None else _HEADING_TOLERANCE):
-        return []
-    beyond = "" if declination is None else f", beyond the declination of {declination:+.0f}°"
-    return [
-        f"the compass heading is offset {abs(offset):.0f}° {'anti' * (offset > 0)}clockwise from"
-        f" the one that the GNSS shows{beyond}: check how the compass is mounted"
-    ]
+        return [f"the compass fits the motion only with these axes flipped: {axes}"]
+    tolerance = _LARGEST_DECLINATION if declination is None else _HEADING_TOLERANCE
+    if abs(offset) > tolerance and when_turned.min() < _PLAINLY_BETTER * given:
+        beyond = "" if declination is None else f", after a declination of {declination:+.0f}°"
+        return [
+            f"the compass heading is offset {abs(offset)}° {'anti' * (offset > 0)}clockwise from"
+            f" the one that the GNSS shows{beyond}: check how the compass is mounted"
+        ]
+    if given > _WORST_COMPASS:
+        return ["the compass and the GNSS disagree on heading, by no steady offset: calibrate it"]
+    return []
 
 
 def _named(sensor: str, signs: tuple[float, ...]) -> list[str]:

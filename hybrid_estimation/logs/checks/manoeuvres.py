@@ -84,7 +84,8 @@ def manoeuvres_of(log: SensorLog) -> Manoeuvres | None:
     if len(usable) < _FEWEST:
         return None
     lively = usable[np.argsort(-liveliness[usable], kind="stable")]
-    chosen = lively[: int(np.clip(len(lively) // 3, _FEWEST, _MOST))]
+    lively = lively[liveliness[lively] >= 0.25 * liveliness[lively[_FEWEST - 1]]]
+    chosen = lively[: int(np.clip(len(usable) // 3, _FEWEST, _MOST))]
     times = (edges[chosen, 1:] + edges[chosen, :-1]) / 2
     gravity = np.array([0.0, 0.0, GRAVITY])
     return Manoeuvres(

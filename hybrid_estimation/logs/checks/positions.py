@@ -14,6 +14,7 @@ _BASELINE = 1.0  # s: positions this far apart give a velocity
 _MOVING = 2.0  # m/s
 _FEWEST = 10  # samples that a verdict rests on
 _NEIGHBOURS = 10
+_FINE_ROUNDING = 0.03  # m: what seven decimals of a degree leave
 _FASTEST = 1000.0  # m/s
 
 
@@ -75,7 +76,7 @@ def position_problems(fixes: Fixes, velocities: Velocities | None) -> list[str]:
     nearby = sliding_window_view(np.pad(steps / dt, _NEIGHBOURS, "reflect"), 2 * _NEIGHBOURS + 1)
     pace = np.median(nearby, axis=1)
     moving = pace > _MOVING
-    if (share := _interpolated_share(t, path[:, :2], moving[1:])) > 0.2:
+    if (share := _interpolated_share(t, path[:, :2], moving[1:])) > 0.1:
         problems.append(
             f"{share:.0%} of the positions lie exactly on a line between their neighbours: they"
             " were interpolated, so their noise and their turns are not the real ones"
@@ -103,7 +104,9 @@ def _interpolated_share(t: Floats, path: Floats, moving: Bools) -> float:
     share = ((t[1:-1] - t[:-2]) / (t[2:] - t[:-2]))[:, None]
     bend = np.hypot(*(path[1:-1] - (1 - share) * path[:-2] - share * path[2:]).T)
     kink = sliding_window_view(np.pad(bend, _NEIGHBOURS), 2 * _NEIGHBOURS + 1).max(axis=1)
-    strides = np.diff(np.unique(path[:, 1].round(6)))
-    rounding = strides.min() if len(strides) else np.inf
-    straight = (bend < np.maximum(0.02 * kink, rounding)) & (kink > max(10 * rounding, 0.01))
+    # Coarse rounding makes straight runs too, but all its kinks are a step or two high.
+    hops = np.abs(np.diff(path[:, 1], 2))
+    hops = hops[hops > _FINE_ROUNDING]
+    rounding = np.percentile(hops, 10) if len(hops) else np.inf
+    straight = (bend < np.minimum(0.03 * kink, _FINE_ROUNDING)) & (kink > 4 * rounding)
     return float(straight[moving].mean()) if moving.sum() >= _FEWEST else 0.0

@@ -47,14 +47,17 @@ class Cells:
 
     def text(self, column: int) -> Any:
         """The column as trimmed text, empty where it is missing."""
-        return self._frame[column].fillna("").astype(str).str.strip(" \t\xa0\0'\"")
+        return (
+            self._frame[column].fillna("").astype(str).str.normalize("NFKC").str.strip(" \t\0'\"")
+        )
 
     def numbers(self, column: int) -> Floats:
         """The column as numbers, NaN where it is missing."""
         if self._frame[column].dtype.kind in "iufb":
             return np.array(self._frame[column], dtype=np.float64)
         text = self.text(column)
-        plain = text.str.replace(r"[\s\xa0\u202f'’°]", "", regex=True).str.replace("−", "-")
+        plain = text.str.replace(r"[\s'’°]", "", regex=True).str.replace("−", "-")
+        plain = plain.str.replace(r"^\((.+)\)$|^(.+)-$", r"-\1\2", regex=True)  # as in accounts
         decimal = decimal_mark(plain.tolist()) or self.layout.decimal
         if decimal is None and (unsure := plain.str.fullmatch(r"[-+]?\d{1,3},\d{3}")).any():
             if self.layout.separator != ";":

@@ -42,7 +42,8 @@ def find_layout(path: Path) -> Layout:
             line.rstrip("\n")
             for line in islice(iter(lambda: stream.readline(_LONGEST_LINE), ""), _HEAD_LINES)
         ]
-    if "\0" in "".join(lines[:4]):
+    start = "".join(lines)[:1000]
+    if start.count("\0") + start.count("\ufffd") > 0.1 * len(start):
         raise LogError(
             "it is not a bag, ULog, DataFlash log, tlog or UTF-8 text; save a table as CSV in UTF-8"
         )
@@ -118,4 +119,4 @@ def _is_units(cells: list[str], strictly: bool = False) -> bool:
 
 def _with_unit(name: str, unit: str) -> str:
     unit = unit.strip("[]()-")
-    return f"{name} ({unit})" if unit else name
+    return f"{name} ({unit})" if unit and not name.endswith((f"_{unit}", ")", "]")) else name

@@ -64,7 +64,12 @@ class Quantities:
         given = np.nan_to_num(values[rows])
         changes = np.flatnonzero(np.diff(given, axis=0, prepend=np.nan).any(axis=1))
         # A vehicle at rest repeats itself too, but in a few long runs and not in most of them.
-        if len(changes) > 3 and np.median(np.diff(changes)) >= 2:
-            self.cells.note(f"{what} are held from row to row; only their changes were taken")
-            return rows[changes]
-        return rows
+        if len(changes) <= 3 or np.median(np.diff(changes)) < 2:
+            return rows
+        # So does a slow one whose values are rounded, but those change a unit or two at a time.
+        steps = np.abs(np.diff(given[changes], axis=0))
+        rounded = np.median(steps.max(axis=1)) < 10 * np.min(steps, initial=np.inf, where=steps > 0)
+        if rounded and not self.has("gx"):  # an IMU always outruns the other sensors
+            return rows
+        self.cells.note(f"{what} are held from row to row; only their changes were taken")
+        return rows[changes]

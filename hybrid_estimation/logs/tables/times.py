@@ -19,6 +19,7 @@ from hybrid_estimation.settings.logs import LogSettings
 _DAY = 86_400  # s
 _LATEST = 9e9  # s: what stamps hold
 _EPOCH_YEARS = (6e8, 4.2e9)  # s: 1989 to 2103
+_UNIX_EPOCH_SERIAL, _SERIAL_YEARS = 25_569, (32_000, 73_000)  # days: 1970, and 1987 to 2099
 _CLOCK = r"(?:(\d+):)?(\d+):(\d\d(?:[.,]\d*)?)\s*([AaPp][Mm])?(?:Z| ?UTC)?"
 _NUMERIC_DATE = r"^(\d{1,2})([./-])(\d{1,2})\2(\d{4}|\d\d)\b,?"
 
@@ -45,11 +46,23 @@ def read_stamps(
             cells.tolerate(column.index, stamps == NO_STAMP, "a time")
             return stamps
     counts = cells.numbers(column.index)
+    if not (TIME.get(settings.time_unit) or column.factor) and _are_serial_days(counts, inertial):
+        cells.note(f"{column.name!r} was read as a spreadsheet's days since 1900")
+        return _stamps(np.round((counts - _UNIX_EPOCH_SERIAL) * _DAY, 4))
     factor = TIME.get(settings.time_unit) or column.factor or _unit(counts, column, inertial, cells)
     whole = cells.raw(column.index)
     if whole.dtype.kind == "i" and np.all(np.abs(counts * factor) < _LATEST):
         return np.asarray(whole, dtype=np.int64) * round(factor * NS_PER_S)  # floats would round
     return _stamps(counts / round(1 / factor) if factor < 1 else counts * factor)
+
+
+def _are_serial_days(counts: Floats, inertial: bool) -> bool:
+    """Whether these are dates that lost their format: as seconds they would be far too close."""
+    counts = counts[np.isfinite(counts)]
+    steps = np.abs(np.diff(counts))
+    if not steps.any() or not _SERIAL_YEARS[0] < np.median(counts) < _SERIAL_YEARS[1]:
+        return False
+    return bool(np.median(steps[steps > 0]) < (5e-5 if inertial else 8e-4))
 
 
 def _unit(counts: Floats, column: Column, inertial: bool, cells: Cells) -> float:
