@@ -50,6 +50,7 @@ setup(
         "rosbags>=0.11",
         "pyulog",
         "pymavlink",
+        "pygeomag>=1.1",
     ],
     entry_points={"console_scripts": COMMANDS},
     options={"build_ext": {"parallel": os.cpu_count()}},

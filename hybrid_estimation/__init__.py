@@ -9,6 +9,10 @@ from typing import Any
 __version__ = "0.1.0"
 
 _HOMES = {
+    "Fuser": "fusion.stream",
+    "fuse": "pipeline.fusing",
+    "read_track": "pipeline.fusing",
+    "simulate": "simulation.flights",
     "InputError": "errors",
     "Origin": "flight.geodesy",
     "SensorLog": "flight.samples",

@@ -1,0 +1,92 @@
+"""Cutting a track at gaps, jumps and ground time, into what the learners take."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from hybrid_estimation.flight.arrays import NS_PER_S
+from hybrid_estimation.flight.ground import GroundWatch
+from hybrid_estimation.flight.track import Track, TrackPoint
+from hybrid_estimation.settings.windows import WindowSettings
+
+
+class Windower:
+    """Gathers live points into windows that neither overlap nor span a break.
+
+    Windows are numbered afresh: two that share a ``segment`` follow each other without a break.
+    """
+
+    def __init__(self, settings: WindowSettings | None = None) -> None:
+        self.settings = settings or WindowSettings()
+        self._watch: GroundWatch[TrackPoint] = GroundWatch()
+        self._last: TrackPoint | None = None
+        self._open: list[TrackPoint] = []
+        self._segment = 0
+        self._segment_used = False
+
+    def add(self, point: TrackPoint) -> list[Track]:
+        """Take a point; return the windows that it closes."""
+        last = self._last
+        follows = last is None or (
+            point.segment == last.segment
+            and point.origin == last.origin
+            and point.stamp > last.stamp
+        )
+        windows = [] if follows else self.flush()
+        self._last = point
+        if self.settings.keep_ground:
+            return windows + self._gather([point], True)
+        return windows + self._gather(
+            *self._watch.add(point, point.stamp / NS_PER_S, point.position)
+        )
+
+    def flush(self) -> list[Track]:
+        """End the segment; return what is left of it, however short."""
+        windows = self._gather(*self._watch.flush()) + self._break()
+        self._watch, self._last = GroundWatch(), None
+        return windows
+
+    def _gather(self, points: list[TrackPoint], flying: bool) -> list[Track]:
+        if not flying:
+            return self._break()
+        windows = []
+        for point in points:
+            self._open.append(point)
+            span = (point.stamp - self._open[0].stamp) / NS_PER_S
+            if (
+                span >= self.settings.window_duration
+                and len(self._open) >= self.settings.window_points
+            ):
+                windows.append(self._close())
+        return windows
+
+    def _break(self) -> list[Track]:
+        windows = [self._close()] if self._open else []
+        self._segment += self._segment_used
+        self._segment_used = False
+        return windows
+
+    def _close(self) -> Track:
+        window = Track.from_points(self._open)
+        window.segment[:] = self._segment
+        self._open, self._segment_used = [], True
+        return window
+
+
+def airborne_stretches(track: Track) -> list[Track]:
+    """The longest unbroken stretches of flight, hover included, in their order."""
+    stretches = []
+    for segment in track.segments():
+        flying = np.zeros(len(segment) + 2, dtype=bool)  # with a grounded point at each end
+        watch: GroundWatch[int] = GroundWatch()
+        airborne: list[int] = []
+        points = zip(segment.t.tolist(), segment.position.tolist(), strict=True)
+        for row, (t, position) in enumerate(points, start=1):
+            rows, flew = watch.add(row, t, position)
+            if flew:
+                airborne += rows
+        rows, flew = watch.flush()
+        flying[airborne + rows * flew] = True
+        edges = np.flatnonzero(np.diff(flying)).reshape(-1, 2)
+        stretches += [segment[start:end] for start, end in edges]
+    return stretches
