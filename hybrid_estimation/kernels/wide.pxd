@@ -1,0 +1,52 @@
+"""What a loop needs to run on wide vectors: run-time dispatch, and an exponential that inlines.
+
+GCC vectorises a loop with a conditional expression only under -fno-trapping-math, which changes
+no value and keeps NaN checks. Kernels that use this file ask for it on their first line.
+"""
+
+from libc.stdint cimport uint64_t
+from libc.string cimport memcpy
+
+cdef extern from *:
+    """
+    #if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__) && __GNUC__ >= 12
+    #define WIDE_CLONES __attribute__((target_clones("arch=x86-64-v3", "default")))
+    #elif defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__)
+    #define WIDE_CLONES __attribute__((target_clones("avx2", "default")))
+    #else
+    #define WIDE_CLONES
+    #endif
+    #define WIDE_INLINED __attribute__((always_inline))
+    #pragma GCC diagnostic ignored "-Wattributes"  /* Cython gives temporaries these types too */
+    """
+    # Cython has no syntax for function attributes, so they ride on the return type.
+    ctypedef int dispatched_int "WIDE_CLONES int"
+    ctypedef int inlined_int "WIDE_INLINED int"
+    ctypedef double inlined_double "WIDE_INLINED double"
+
+cdef enum:
+    LANES = 8  # sums are kept in this many parts, so that no reordering is asked of the compiler
+
+
+cdef inline inlined_double wide_exp(double x) noexcept nogil:
+    """exp(x) for -700 <= x <= 700, to a relative 1e-14. The caller keeps x in that range."""
+    cdef double shifted = x * 1.4426950408889634 + 6755399441055744.0  # 1.5 * 2**52 rounds it
+    cdef double k = shifted - 6755399441055744.0
+    cdef double r = (x - k * 0.6931471803691238) - k * 1.9082149292705877e-10
+    cdef double r2 = r * r, r4 = r2 * r2, power
+    cdef double low = (1 + r) + r2 * (1 / 2. + r * (1 / 6.))
+    cdef double middle = (1 / 24. + r * (1 / 120.)) + r2 * (1 / 720. + r * (1 / 5040.))
+    cdef double high = (1 / 40320. + r * (1 / 362880.)) + r2 * (1 / 3628800. + r * (1 / 39916800.))
+    cdef uint64_t bits
+    memcpy(&bits, &shifted, 8)
+    bits = (bits + 1023) << 52
+    memcpy(&power, &bits, 8)
+    return (low + r4 * (middle + r4 * high)) * power
+
+
+cdef inline inlined_double lane_sum(const double* v) noexcept nogil:
+    return ((v[0] + v[4]) + (v[2] + v[6])) + ((v[1] + v[5]) + (v[3] + v[7]))
+
+
+cdef inline inlined_double lane_min(const double* v) noexcept nogil:
+    return min(min(min(v[0], v[4]), min(v[2], v[6])), min(min(v[1], v[5]), min(v[3], v[7])))

@@ -1,0 +1,113 @@
+"""The two recursive E-steps. Each takes a block of samples and returns what it adds."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from hybrid_estimation.flight.arrays import Floats
+from hybrid_estimation.kernels.changepoints import RunLengths
+from hybrid_estimation.kernels.particles import advance_particles
+from hybrid_estimation.mobility_models.folding import HazardTable, fold, is_static
+from hybrid_estimation.mobility_models.model import MobilityModel
+from hybrid_estimation.mobility_models.observations import Observations
+from hybrid_estimation.mobility_models.parameters import Values
+from hybrid_estimation.mobility_models.statistics import COUNTS, statistics_vector
+
+MOST_RUNS = 1024
+_POOL_PER_PARTICLE, _LARGEST_POOL = 2, 65_536
+
+
+class RunLengthFilter:
+    """Exact up to pruning, for a conjugate model."""
+
+    def __init__(self, model: MobilityModel, pruning: float) -> None:
+        self.model = model
+        self.runs = RunLengths(pruning, MOST_RUNS)
+        self.innovations: Floats | None = None  # of the last block
+
+    def advance(self, values: Values, block: Observations) -> Floats:
+        """The block's statistics vector, with what it changes in hindsight about earlier blocks."""
+        self._tune(values, block.period)
+        sums, self.innovations = self.runs.advance(block.values[:, 0], block.first)
+        return _as_vector(sums, block)
+
+    def smooth(self, values: Values, observations: Observations) -> tuple[Floats, Floats]:
+        """As ``advance`` on a new filter, with each sample's smoothed switch probability."""
+        self._tune(values, observations.period)
+        sums, self.innovations, switches = self.runs.smooth(
+            observations.values[:, 0], observations.first
+        )
+        return _as_vector(sums, observations), switches
+
+    def _tune(self, values: Values, period: float) -> None:
+        mean, spread = (values[p.name] for p in self.model.laws[0].parameters)
+        hazards = self.model.switching.markov_hazards(values, period)
+        self.runs.tune(mean, spread, self.model.noise(values)[0], *hazards)
+
+
+def _as_vector(sums: Floats, block: Observations) -> Floats:
+    counts = np.array([sums[0], sums[5], sums[1], 0.0, 0.0])
+    return statistics_vector(block.first, counts, sums[2:4], sums[4:5])
+
+
+class ParticleFilter:
+    """The paper's bootstrap filter, for any model. It resamples at a low effective size."""
+
+    innovations = None
+
+    def __init__(
+        self,
+        model: MobilityModel,
+        values: Values,
+        particles: int,
+        seed: int = 0,
+        resample_below: float = 0.5,
+    ) -> None:
+        self.model, self.resample_below = model, resample_below
+        self.log_likelihood = 0.0
+        self._rng = np.random.default_rng(seed)
+        self.characteristics = model.draw(values, self._rng, particles)
+        self.weights = np.full(particles, 1 / particles)
+        self._static = is_static(model, self.characteristics)
+        self._ages = np.zeros(particles)
+        self._carried = np.zeros(fold(model, self.characteristics, self._static).maps.shape[1:3])
+        moments = model.moments(self.characteristics)
+        # The first sample ends these placeholders, which must leave nothing behind.
+        self._past = np.zeros((particles, COUNTS + moments.shape[1] + len(model.channels)))
+        self._past[:, COUNTS : COUNTS + moments.shape[1]] = -moments
+        self._counted = np.zeros(self._past.shape[1])
+
+    def advance(self, values: Values, block: Observations) -> Floats:
+        """The block's statistics vector, with what it changes in hindsight about earlier blocks."""
+        model, count, channels = self.model, len(self.weights), len(self.model.channels)
+        pool = model.draw(values, self._rng, min(_POOL_PER_PARTICLE * count, _LARGEST_POOL))
+        z = np.concatenate([self.characteristics, pool])
+        moments = model.moments(z)
+        table = HazardTable(model, z, block.period, self._ages.max() + len(block))
+        timed = not model.switching.markov
+        gain, rows, self.weights, self._ages, self._carried, self._past = advance_particles(
+            block.drive,
+            block.first | ((np.arange(len(block)) == 0) & (self._ages[0] == 0)),
+            *fold(model, z, self._static),
+            model.noise(values),
+            table.at(values),
+            table.row,
+            moments,
+            np.log(table.nominal / block.period)[table.row] if timed else None,
+            self.weights,
+            self._ages,
+            self._carried,
+            self._past,
+            self.resample_below,
+            int(self._rng.integers(2**63)),
+        )
+        self.log_likelihood += gain
+        self.characteristics = z.take(rows, axis=0)
+        total = self.weights @ self._past
+        total[1] -= self.weights @ (self._ages == 1)  # these have had no chance to switch yet
+        total[COUNTS:-channels] += self.weights @ moments.take(rows, axis=0)
+        total[-channels:] += self.weights @ self._carried[:, -channels:]
+        added, self._counted = total - self._counted, total
+        return statistics_vector(
+            block.first, added[:COUNTS], added[COUNTS:-channels], added[-channels:]
+        )
