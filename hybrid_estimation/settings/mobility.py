@@ -72,3 +72,32 @@ class MobilitySettings(Settings):
         high=100_000,
     )
     seed: int = setting(0, "fixes every random choice", low=0, high=2**32 - 1)
+
+
+@dataclass(frozen=True)
+class TraceSettings(Settings):
+    """The trajectories to draw from a mobility model."""
+
+    fit: str = setting("", "the file that `mobility -o` wrote; if unset, the paper's Smooth-Turn")
+    trajectories: int = setting(1, "how many aircraft", low=1, high=1_000_000)
+    duration: float = setting(600.0, "length of each trajectory", unit="s", low=1e-3, high=1e9)
+    period: float | None = setting(
+        None, "time between rows; the fit's if unset", unit="s", low=1e-4, high=1e5
+    )
+    speed: float | None = setting(
+        None,
+        "for a model that does not draw it; if unset, the mean of the fitted flights, or 20",
+        unit="m/s",
+        low=1e-3,
+        high=1e4,
+    )
+    area: float = setting(
+        1000.0, "side of the square in which they start or circle", unit="m", low=0.0, high=1e7
+    )
+    height: float = setting(100.0, "of every aircraft", unit="m", low=-1e4, high=1e6)
+    format: str = setting(
+        "auto",
+        "auto writes an ns-2 movement file to a name ending in .tcl, .ns2 or .ns_movements",
+        choices=("auto", "csv", "ns2"),
+    )
+    seed: int = setting(0, "fixes every random choice", low=0, high=2**32 - 1)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from hybrid_estimation.errors import SettingError
 from hybrid_estimation.settings.declare import Settings, refuse_unknown
+from hybrid_estimation.settings.mobility import TraceSettings
 from hybrid_estimation.settings.simulation import SimulationSettings
 
 
@@ -27,6 +28,7 @@ KINDS = {
     "loiter": Kind("orbits joined by transits"),
     "random-turns": Kind("straights and turns of random side and length"),
     "multirotor": Kind("a survey that brakes, steps sideways and sets off again"),
+    "mobility": Kind("trajectories from a mobility model", TraceSettings, "traces.from_file"),
 }
 
 

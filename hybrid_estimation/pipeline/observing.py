@@ -1,0 +1,198 @@
+"""A mobility model's observations out of logs, tracks, tables and arrays."""
+
+from __future__ import annotations
+
+import logging
+import math
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hybrid_estimation.errors import InputError, LogError, TooLittleDataError
+from hybrid_estimation.flight.arrays import Bools, Floats
+from hybrid_estimation.flight.samples import SensorLog
+from hybrid_estimation.flight.track import Track
+from hybrid_estimation.flight.windows import airborne_stretches
+from hybrid_estimation.logs.table import column_names, read_columns
+from hybrid_estimation.logs.tables.names import recognise, squeezed, without_unit
+from hybrid_estimation.mobility_models.model import MobilityModel
+from hybrid_estimation.mobility_models.motion import (
+    LONGEST_STEP,
+    USUAL_PERIOD,
+    Motion,
+    MotionSampler,
+    period_for,
+    usual_step,
+)
+from hybrid_estimation.mobility_models.observations import Observations
+from hybrid_estimation.pipeline.fusing import read_track
+from hybrid_estimation.settings.logs import LogSettings
+from hybrid_estimation.settings.mobility import MobilitySettings
+
+SERIES_COLUMN = "trajectory"
+_LARGEST = 1e20
+_notes = logging.getLogger(__name__)
+
+Table = Mapping[str, ArrayLike]
+
+
+@dataclass(frozen=True)
+class Gathered:
+    """Observations at one period, with what is known of the flights among their sources."""
+
+    observations: Observations
+    left_out: float = math.nan
+    speed: float = math.nan
+
+
+def gather(
+    sources: Any, model: MobilityModel, settings: MobilitySettings, reading: Mapping[str, Any]
+) -> Gathered:
+    """From one source or several. ``reading`` holds the settings of the log readers and fusion."""
+    loaded = [_load(source, model, reading) for source in _each(sources, model)]
+    steps = [_step(item, settings) for item in loaded]
+    periods = [
+        period_for(step, settings.period or (USUAL_PERIOD if isinstance(item, Track) else step))
+        for item, step in zip(loaded, steps, strict=True)
+        if step == step
+    ]
+    if not periods:
+        raise TooLittleDataError("a mobility model needs a flight or a series of samples")
+    period = max(periods)
+    if settings.period and period > 1.25 * settings.period:
+        _notes.warning(f"the samples are {period:.3g} s apart, so that is the period")
+    parts, speeds, points, fast_points = [], [], 0, 0
+    for item, step in zip(loaded, steps, strict=True):
+        if step != step:
+            continue
+        if isinstance(item, Track):
+            sampler = MotionSampler(period, step, settings.min_speed)
+            motions = [sampler.add(stretch) for stretch in airborne_stretches(item)]
+            points, fast_points = points + len(item), fast_points + sampler.fast_points
+            if sum(len(motion.t) for motion in motions):
+                motion = Motion(*map(np.concatenate, zip(*motions, strict=True)))
+                parts.append(observe(model, motion, _mean_step(motion.t, motion.first, period)))
+                speeds.append(np.hypot(*motion.velocity.T))
+        else:
+            parts.append(_as_it_stands(item, model, step).thinned(max(round(period / step), 1)))
+    if not parts:
+        raise TooLittleDataError(
+            f"nothing flew faster than min_speed, {settings.min_speed:g} m/s, for three samples"
+        )
+    _refuse_mixed_periods([part.period for part in parts if len(part)])
+    return Gathered(
+        Observations.joined(parts),
+        1 - fast_points / points if points else math.nan,
+        float(np.concatenate(speeds).mean()) if speeds else math.nan,
+    )
+
+
+def observe(model: MobilityModel, motion: Motion, period: float) -> Observations:
+    """What the model sees of a flight."""
+    data = Observations(
+        model.observe(motion), np.empty((len(motion.t), 0)), motion.first, motion.t, period
+    )
+    return _without_blanks(data, model)
+
+
+def _each(sources: Any, model: MobilityModel) -> Sequence[Any]:
+    """One array is one series, unless it has the wrong width for that: then each row is one."""
+    if isinstance(sources, np.ndarray):
+        width = len(model.channels) + len(model.inputs)
+        return list(sources) if sources.ndim > 1 and sources.shape[1:] != (width,) else [sources]
+    if isinstance(sources, str | os.PathLike | Track | SensorLog) or hasattr(sources, "keys"):
+        return [sources]
+    if not hasattr(sources, "__iter__"):
+        raise InputError(f"expected logs, tracks, tables or arrays, not {sources!r}")
+    items = list(sources)
+    return [items] if items and isinstance(items[0], int | float | np.number) else items
+
+
+def _load(
+    source: Any, model: MobilityModel, reading: Mapping[str, Any]
+) -> Track | dict[str, Floats]:
+    names = [*(channel.name for channel in model.channels), *model.inputs]
+    if isinstance(source, str | os.PathLike) and (wanted := _table_columns(source, names)):
+        return read_columns(source, wanted, LogSettings.pick(reading))
+    if isinstance(source, str | os.PathLike | Track | SensorLog):
+        return read_track(source, **reading)
+    try:
+        if hasattr(source, "keys"):
+            present = [*names, *(name for name in ("t", SERIES_COLUMN) if name in source)]
+            columns = np.column_stack([np.asarray(source[name], np.float64) for name in present])
+        else:
+            present, columns = names, np.asarray(source, dtype=np.float64)
+        if columns.ndim not in (1, 2) or columns.size != len(columns) * len(present):
+            raise ValueError(f"its shape is {columns.shape}")
+        return dict(zip(present, columns.reshape(-1, len(present)).T, strict=True))
+    except (KeyError, TypeError, ValueError) as error:
+        raise InputError(
+            f"a series for the {model.name} model has the columns {', '.join(names)}, "
+            f"as numbers of one length ({type(error).__name__}: {error})"
+        ) from error
+
+
+def _table_columns(path: str | os.PathLike[str], names: list[str]) -> list[str]:
+    """What to read, if this is a table of the model's observations and not of one flight."""
+    try:
+        header = column_names(path)
+    except LogError:  # not a table; the log reader says what is wrong, if anything is
+        return []
+    plain = {squeezed(without_unit(name)) for name in header}
+    if not plain.issuperset(map(squeezed, names)):
+        return []
+    if SERIES_COLUMN in plain:
+        return [*names, SERIES_COLUMN]
+    known = recognise(header)
+    return [] if "latitude" in known or ("x" in known and "y" in known) else names
+
+
+def _step(item: Track | dict[str, Floats], settings: MobilitySettings) -> float:
+    if isinstance(item, Track):
+        return usual_step(item)
+    if "t" not in item:
+        return settings.period or USUAL_PERIOD
+    steps = np.diff(item["t"])
+    return float(np.median(steps[steps > 0])) if np.any(steps > 0) else math.nan
+
+
+def _as_it_stands(table: dict[str, Floats], model: MobilityModel, step: float) -> Observations:
+    count = len(table[model.channels[0].name])
+    labels = np.nan_to_num(table.get(SERIES_COLUMN, np.zeros(count)), nan=-1)
+    rows = np.argsort(labels, kind="stable")  # trajectories may be interleaved
+    t: Floats = table["t"][rows] if "t" in table else np.arange(count, dtype=np.float64) * step
+    steps = np.diff(t, prepend=math.nan)
+    first = ~((steps > 0) & (steps <= LONGEST_STEP * step))
+    first[1:] |= np.diff(labels[rows]) != 0
+    values, inputs = (
+        np.reshape([table[name][rows] for name in names], (len(names), count)).T
+        for names in ([channel.name for channel in model.channels], model.inputs)
+    )
+    data = Observations(values, inputs, first, t, _mean_step(t, first, step))
+    if np.any(np.abs(data.drive) > _LARGEST):
+        raise InputError(f"observations must be numbers below {_LARGEST:g}, or be left empty")
+    return _without_blanks(data, model)
+
+
+def _without_blanks(data: Observations, model: MobilityModel) -> Observations:
+    """A row that is not finite parts two series, unless the model takes it for a transit."""
+    blank = np.asarray(~np.isfinite(data.drive).all(axis=1))
+    series = np.cumsum(data.first | (blank & (not model.has_transits)))[~blank]
+    return replace(data[~blank], first=np.diff(series, prepend=0) > 0)
+
+
+def _mean_step(t: Floats, first: Bools, usual: float) -> float:
+    steps = np.diff(t)[~first[1:]]
+    return float(steps.mean()) if len(steps) else usual
+
+
+def _refuse_mixed_periods(periods: list[float]) -> None:
+    if periods and max(periods) > 1.15 * min(periods):
+        raise InputError(
+            f"the sources thin to periods from {min(periods):.3g} to {max(periods):.3g} s; "
+            "set period to a multiple of each one's step, or fit them apart"
+        )
