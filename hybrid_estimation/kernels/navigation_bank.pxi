@@ -15,11 +15,13 @@ cdef double ALIGNMENT_SPAN = 0.95  # s
 cdef double OUTAGE = 10.0  # s without fixes, after which the position is taken afresh
 cdef double PATIENCE = 3.0  # s of refused fixes before the filter gives in
 cdef double LOST_SPEED = 15.0  # m/s; with a larger σ, dead reckoning is worth nothing
-cdef double UNAIDED_SPEED = 20.0  # m/s, σ of the assumption that the velocity is about zero
+cdef double LEAST_LEEWAY = 2.0  # m/s, σ of the assumption that the velocity is about zero
 cdef double GYRO_BIAS_SIGMA = 0.01  # rad/s
 cdef double ACCEL_BIAS_SIGMA = 0.2  # m/s²
+cdef double UNAIDED_ACCEL_BIAS = 0.02  # m/s²; without fixes it is easily mistaken for tilt
 cdef double DELAY_SIGMA = 0.1  # s
 cdef double UNKNOWN_PLACE = 1e8  # m²
+cdef double UNKNOWN_SPEED = 20.0  # m/s
 cdef double SCORE_MEMORY = 30.0  # s
 cdef double COMPASS_CREDIT = 10.0  # the head start, in log-likelihood, of the compass's heading
 cdef double BEATEN = 30.0  # log-likelihood behind the leader at which a hypothesis is dropped
@@ -60,6 +62,7 @@ ctypedef struct Bank:
     double time, aided_at, fix_at, height_at, compass_at, baro_at, reset_at  # s since the start
     Vec gyro, turn_sum  # the latest rate; its integral while still
     double still_for
+    double liveliness  # m²/s², the recent mean square of the speed
     # The compass.
     Vec field  # its latest reading, in the leader's world frame
     double north, dip
@@ -105,9 +108,6 @@ cdef void start(Bank* b, const Step* first, bint keep_calibration) noexcept nogi
     forget(f, ACCEL_BIAS, 3, squared(UNAIDED_ACCEL_BIAS))
 
 
-cdef double UNAIDED_ACCEL_BIAS = 0.02  # m/s²; without fixes it is easily mistaken for tilt
-
-
 cdef inline void advance(Bank* b, const Step* step) noexcept nogil:
     """Take every hypothesis through one IMU sample."""
     cdef Motion* leader = &b.filters[0].motion
@@ -142,6 +142,10 @@ cdef void assume(Bank* b) noexcept nogil:
         f.covariance[VELOCITY][VELOCITY] > squared(LOST_SPEED)
     ):
         b.phase, b.size = UNAIDED, 1
+    # "The velocity is about zero" holds tightly in the hand and loosely on a wing.
+    cdef double speed_squared = dot(f.motion.velocity, f.motion.velocity)
+    b.liveliness += blend(AIDING_STEP, 60.0) * (speed_squared - b.liveliness)
+    cdef double leeway = squared(LEAST_LEEWAY) + 3 * max(b.liveliness, speed_squared)
     if b.phase == ALIGNING:
         return
     first_unobserved = 0 if b.phase == UNAIDED else 2 if b.time - b.height_at > OUTAGE else 3
@@ -149,7 +153,7 @@ cdef void assume(Bank* b) noexcept nogil:
         f = &b.filters[k]
         for axis in range(first_unobserved, 3):
             h = reads(VELOCITY + axis)
-            observe(f, &h, -part(f.motion.velocity, axis), squared(UNAIDED_SPEED))
+            observe(f, &h, -part(f.motion.velocity, axis), leeway)
         if b.still_for > 0.5 and (b.phase == UNAIDED or length(f.motion.velocity) < 0.5):
             for axis in range(3):
                 h = reads(GYRO_BIAS + axis)

@@ -262,7 +262,7 @@ cdef void honest_variances(const Stream* s, const Filter* f, double* variances) 
     if s.bank.phase == UNAIDED:
         for i in range(2):
             variances[POSITION + i] += UNKNOWN_PLACE
-            variances[VELOCITY + i] += squared(UNAIDED_SPEED)
+            variances[VELOCITY + i] += squared(UNKNOWN_SPEED)
     if not s.bank.has_height and not s.bank.has_baro:
         variances[POSITION + 2] += UNKNOWN_PLACE
     variances[YAW] = min(variances[YAW] + s.heading_spread, max(variances[YAW], M_PI * M_PI / 3))
