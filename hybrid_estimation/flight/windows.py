@@ -5,9 +5,11 @@ from __future__ import annotations
 import numpy as np
 
 from hybrid_estimation.flight.arrays import NS_PER_S
-from hybrid_estimation.flight.ground import GroundWatch
+from hybrid_estimation.flight.ground import WALKING, GroundWatch
 from hybrid_estimation.flight.track import Track, TrackPoint
 from hybrid_estimation.settings.windows import WindowSettings
+
+_SPEED_SPAN = 4.0  # s
 
 
 class Windower:
@@ -36,9 +38,8 @@ class Windower:
         self._last = point
         if self.settings.keep_ground:
             return windows + self._gather([point], True)
-        return windows + self._gather(
-            *self._watch.add(point, point.stamp / NS_PER_S, point.position)
-        )
+        decided = self._watch.add(point, point.stamp / NS_PER_S, point.position, point.bank)
+        return windows + self._gather(*decided)
 
     def flush(self) -> list[Track]:
         """End the segment; return what is left of it, however short."""
@@ -74,19 +75,34 @@ class Windower:
 
 
 def airborne_stretches(track: Track) -> list[Track]:
-    """The longest unbroken stretches of flight, hover included, in their order."""
-    stretches = []
-    for segment in track.segments():
-        flying = np.zeros(len(segment) + 2, dtype=bool)  # with a grounded point at each end
-        watch: GroundWatch[int] = GroundWatch()
-        airborne: list[int] = []
-        points = zip(segment.t.tolist(), segment.position.tolist(), strict=True)
-        for row, (t, position) in enumerate(points, start=1):
-            rows, flew = watch.add(row, t, position)
-            if flew:
-                airborne += rows
-        rows, flew = watch.flush()
-        flying[airborne + rows * flew] = True
-        edges = np.flatnonzero(np.diff(flying)).reshape(-1, 2)
-        stretches += [segment[start:end] for start, end in edges]
-    return stretches
+    """The longest unbroken stretches of flight, hover included, in their order.
+
+    With hindsight it also leaves out what a ``Windower`` cannot know: stretches at walking pace
+    by an aircraft that flies far faster, which is being carried.
+    """
+    stretches = [stretch for segment in track.segments() for stretch in _moving(segment)]
+    speeds = [_top_speed(stretch) for stretch in stretches]
+    slowest = min(WALKING, max(speeds, default=0.0) / 5)
+    return [stretch for stretch, speed in zip(stretches, speeds, strict=True) if speed >= slowest]
+
+
+def _moving(segment: Track) -> list[Track]:
+    watch: GroundWatch[int] = GroundWatch()
+    airborne: list[int] = []
+    points = zip(segment.t.tolist(), segment.position.tolist(), segment.bank.tolist(), strict=True)
+    for row, point in enumerate(points, start=1):
+        rows, flew = watch.add(row, *point)
+        if flew:
+            airborne += rows
+    rows, flew = watch.flush()
+    flying = np.zeros(len(segment) + 2, dtype=bool)  # with a grounded point at each end
+    flying[airborne + rows * flew] = True
+    return [segment[start:end] for start, end in np.flatnonzero(np.diff(flying)).reshape(-1, 2)]
+
+
+def _top_speed(stretch: Track) -> float:
+    """The highest horizontal speed over a few seconds, which noise does not inflate."""
+    t, places = stretch.t, stretch.position[:, :2]
+    later = np.minimum(np.searchsorted(t, t + _SPEED_SPAN), len(t) - 1)
+    distance = np.hypot(*(places[later] - places).T)
+    return float(np.max(distance / np.maximum(t[later] - t, _SPEED_SPAN)))

@@ -312,6 +312,7 @@ cdef class Navigator:
             heading_sigma=s.sigmas[3],
             hypotheses=b.size,
             imu_period=s.imu_clock.period,
-            delay=b.filters[0].delay,
+            delay=b.filters[0].delay - b.filters[0].position_lead,
+            velocity_delay=b.filters[0].delay,
             compass_offset=b.filters[0].compass_offset,
         )

@@ -20,6 +20,7 @@ cdef double GYRO_BIAS_SIGMA = 0.01  # rad/s
 cdef double ACCEL_BIAS_SIGMA = 0.2  # m/s²
 cdef double UNAIDED_ACCEL_BIAS = 0.02  # m/s²; without fixes it is easily mistaken for tilt
 cdef double DELAY_SIGMA = 0.1  # s
+cdef double LEAD_SIGMA = 0.02  # s; tight, because the receiver's drift passes for a lead
 cdef double UNKNOWN_PLACE = 1e8  # m²
 cdef double UNKNOWN_SPEED = 20.0  # m/s
 cdef double SCORE_MEMORY = 30.0  # s
@@ -94,18 +95,25 @@ cdef void start(Bank* b, const Step* first, bint keep_calibration) noexcept nogi
     b.tuning, b.counts, b.size = tuning, counts, 1
     b.north, b.dip = M_PI / 2 - tuning.declination, NAN
     b.compass_at = b.baro_at = b.reset_at = b.height_at = -INFINITY
-    f.delay, f.follows_compass = tuning.delay, True
-    if tuning.learns_delay:
-        f.delay_walk = DELAY_WALK
-        forget(f, DELAY, 1, squared(DELAY_SIGMA))
+    f.follows_compass = True
+    forget_delays(f, &tuning)
     if keep_calibration:
         f.motion.gyro_bias, f.delay = old.motion.gyro_bias, old.delay
+        f.position_lead = old.position_lead
         f.motion.position, b.placed = old.motion.position, placed
     set_attitude(&f.motion, shortest_turn(first.accel, vec(0, 0, 1)))
     forget(f, VELOCITY, 3, 1)
     forget(f, ATTITUDE, 3, squared(0.3))
     forget(f, GYRO_BIAS, 3, squared(GYRO_BIAS_SIGMA))
     forget(f, ACCEL_BIAS, 3, squared(UNAIDED_ACCEL_BIAS))
+
+
+cdef void forget_delays(Filter* f, const Tuning* tuning) noexcept nogil:
+    f.delay, f.position_lead = tuning.delay, 0
+    if tuning.learns_delay:
+        f.delay_walk = DELAY_WALK
+        forget(f, DELAY, 1, squared(DELAY_SIGMA))
+        forget(f, POSITION_LEAD, 1, squared(LEAD_SIGMA))
 
 
 cdef inline void advance(Bank* b, const Step* step) noexcept nogil:

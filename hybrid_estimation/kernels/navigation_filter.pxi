@@ -10,8 +10,9 @@ cdef enum:
     BARO_OFFSET = 15
     COMPASS_OFFSET = 16
     DELAY = 17
+    POSITION_LEAD = 18  # many receivers smooth their velocity, so that their position is newer
     MOVING = 9  # the states that the dynamics change
-    STATES = 18
+    STATES = 19
 
 cdef double GRAVITY = 9.80665
 cdef double LONGEST_DELAY = 0.5  # s
@@ -40,7 +41,7 @@ ctypedef struct Motion:  # what dead reckoning carries
 
 ctypedef struct Filter:
     Motion motion
-    double baro_offset, compass_offset, delay
+    double baro_offset, compass_offset, delay, position_lead
     double delay_walk
     double covariance[STATES][STATES]
     double error[STATES]  # corrections not yet folded into the state
@@ -201,6 +202,7 @@ cdef void fold(Filter* f) noexcept nogil:
     f.baro_offset += f.error[BARO_OFFSET]
     f.compass_offset = wrapped(f.compass_offset + f.error[COMPASS_OFFSET])
     f.delay = min(max(f.delay + f.error[DELAY], 0.0), LONGEST_DELAY)
+    f.position_lead = min(max(f.position_lead + f.error[POSITION_LEAD], -0.1), f.delay + 0.02)
     memset(f.error, 0, sizeof(f.error))
 
 

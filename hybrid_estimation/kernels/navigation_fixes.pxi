@@ -87,7 +87,7 @@ cdef void relocate(Bank* b, const Reading* r, bint velocity_too) noexcept nogil:
                 else:
                     f.covariance[VELOCITY + axis][VELOCITY + axis] += 100 if axis < 2 else 25
         place = minus(r.position, times(&m.to_world, b.tuning.lever))
-        place = plus(place, m.velocity, f.delay - r.ahead)
+        place = plus(place, m.velocity, f.delay - f.position_lead - r.ahead)
         for axis in range(2 if isnan(r.position.z) else 3):
             (&m.position.x)[axis] = part(place, axis)
             forget(f, POSITION + axis, 1, part(r.position_noise, axis))
@@ -104,9 +104,9 @@ cdef void tie_to_delay(Filter* f) noexcept nogil:
     for axis in range(2):
         speed = part(f.motion.velocity, axis)
         for j in range(STATES):
-            f.covariance[axis][j] += speed * f.covariance[DELAY][j]
+            f.covariance[axis][j] += speed * (f.covariance[DELAY][j] - f.covariance[POSITION_LEAD][j])
         for j in range(STATES):
-            f.covariance[j][axis] += speed * f.covariance[j][DELAY]
+            f.covariance[j][axis] += speed * (f.covariance[j][DELAY] - f.covariance[j][POSITION_LEAD])
 
 
 cdef void align(Bank* b, const Reading* r) noexcept nogil:
@@ -220,7 +220,8 @@ cdef Misses correct(const Bank* b, Filter* f, const Reading* r) noexcept nogil:
     cdef double noise[6]
     cdef double variance[6]
     cdef double distance[6]
-    cdef double lead = r.ahead - f.delay, gate = squared(b.tuning.gate), excess, volume = 1
+    cdef double lead = r.ahead - f.delay + f.position_lead
+    cdef double gate = squared(b.tuning.gate), excess, volume = 1
     cdef Vec arm = times(&m.to_world, b.tuning.lever)
     cdef Vec swing = times(&m.to_world, cross(minus(b.gyro, m.gyro_bias), b.tuning.lever))
     cdef Vec place = plus(plus(m.position, arm, 1), plus(m.velocity, m.acceleration, lead / 2), lead)
@@ -231,6 +232,7 @@ cdef Misses correct(const Bank* b, Filter* f, const Reading* r) noexcept nogil:
     for i in range(3):
         h[i], h[3 + i] = reads(POSITION + i), reads(VELOCITY + i)
         also_reads(&h[i], DELAY, -part(m.velocity, i))
+        also_reads(&h[i], POSITION_LEAD, part(m.velocity, i))
         also_reads(&h[3 + i], DELAY, -part(m.acceleration, i))
         residual[i], noise[i] = part(misses.residual, i), part(r.position_noise, i)
         residual[3 + i] = part(r.velocity, i) - part(speed, i)
@@ -281,7 +283,7 @@ cdef void correct_all(Bank* b, const Reading* r, double dt) noexcept nogil:
     b.counts.outlier += misses.position > gate
     b.refused_for = b.refused_for + dt if misses.position > gate else 0
     b.height_refused_for = b.height_refused_for + dt if misses.height > gate else 0
-    b.misfit += blend(dt, 2.0) * ((misses.velocity > gate) - b.misfit)
+    b.misfit += blend(min(dt, 0.4), 2.0) * ((misses.velocity > gate) - b.misfit)
     b.doubt *= 1 - blend(dt, 30.0)
     if b.misfit > DIVERGED or (
         b.refused_for > PATIENCE and not has_velocity and b.time - b.reset_at < 10 * PATIENCE
@@ -305,6 +307,4 @@ cdef void realign(Bank* b) noexcept nogil:
     b.doubt += 1
     f.motion.gyro_bias = vec(0, 0, 0)
     forget(f, GYRO_BIAS, 3, squared(GYRO_BIAS_SIGMA))
-    if b.tuning.learns_delay:
-        f.delay = b.tuning.delay
-        forget(f, DELAY, 1, squared(DELAY_SIGMA))
+    forget_delays(f, &b.tuning)

@@ -83,7 +83,7 @@ cdef void pair(Stream* s, Fix* fix) noexcept nogil:
 cdef inline bint can_fuse(Stream* s, const Fix* fix) noexcept nogil:
     if not s.running or seconds(fix.stamp, s.started_at) < VELOCITY_WAIT:
         return False
-    if seconds(fix.stamp, s.last_imu.stamp) > IMU_SILENCE or s.last_period == 0:
+    if seconds(fix.stamp, s.last_imu.stamp) > IMU_SILENCE or not 0 < s.last_period <= s.bank.tuning.slowest_imu_period:
         return False
     s.counts.late += fix.stamp < s.bank_at
     return fix.stamp >= s.bank_at
@@ -113,7 +113,7 @@ cdef bint fuse_fix(Stream* s, const Fix* fix, Point* point) noexcept nogil:
     if s.bank.phase == AIDED:
         describe(s, &then.motion, point)
     else:  # allow for the delay already, so that the track does not step when alignment ends
-        point.position = plus(point.position, level_if_unknown(point.velocity), s.present.delay)
+        point.position = plus(point.position, level_if_unknown(point.velocity), s.present.delay - s.present.position_lead)
         point.position_variance = vec(
             s.bank.filters[0].covariance[0][0], s.bank.filters[0].covariance[1][1],
             point.position_variance.z,

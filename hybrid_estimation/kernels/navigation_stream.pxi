@@ -117,7 +117,7 @@ cdef inline void add_imu(Stream* s, Sample sample) noexcept nogil:
 
 cdef void take_imu(Stream* s, const Sample* sample) noexcept nogil:
     cdef double dt = seconds(sample.stamp, s.last_imu.stamp)
-    cdef bint too_slow = s.imu_clock.period > s.bank.tuning.slowest_imu_period
+    cdef bint too_slow = s.imu_clock.seen > 5 and s.imu_clock.period > s.bank.tuning.slowest_imu_period
     cdef bint broken = s.running and not 0 < dt <= IMU_SILENCE
     cdef Step step
     if broken or (s.running and sample.stamp <= s.queued_to):
