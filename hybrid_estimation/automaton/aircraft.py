@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, ClassVar
 
 from hybrid_estimation.automaton.checks import (
@@ -32,7 +33,8 @@ FEATURE_UNITS = {
 }
 FEATURES = tuple(FEATURE_UNITS)
 FRAME_FEATURES = frozenset({"x", "y", "vx", "vy"})
-_MODE_WORDS = ("straight", "left", "right", "hover")
+MODE_KINDS = ("straight", "left", "right", "hover")
+_MODE_WORDS = {0: ("straight", "hover"), 1: ("left",), -1: ("right",)}
 
 
 @dataclass(frozen=True)
@@ -166,27 +168,34 @@ class AircraftModel:
             "the partner must have the unguarded modes straight and turn",
         )
         require_range("forecast_spread", self.forecast_spread, 1e-3, 1e3)
-        for name in self.automaton.names if self.automaton else ():
+        for mode in self.automaton.modes if self.automaton else ():
+            words = _MODE_WORDS[mode.side]
             require(
-                any(word in name for word in _MODE_WORDS),
-                f"{name!r} must contain one of {_MODE_WORDS}",
+                any(word in mode.name for word in words),
+                f"given its turn rate, {mode.name!r} must be named with {' or '.join(words)}",
             )
 
-    @property
+    @cached_property
     def model_id(self) -> str:
         """A short name that changes whenever the model's behaviour does."""
         return "default" if self == default_model() else fingerprint(replace(self, provenance={}))
 
-    @property
+    @cached_property
+    def mode_sides(self) -> dict[str, int]:
+        """The reported modes and their sides: the automaton's, then any only the partner has."""
+        own = {mode.name: mode.side for mode in self.automaton.modes} if self.automaton else {}
+        plain = {"straight": 0, "left": 1, "right": -1}
+        return own | {name: side for name, side in plain.items() if side not in own.values()}
+
+    @cached_property
     def mode_names(self) -> tuple[str, ...]:
-        """The modes that the tracker reports: the automaton's, then any that only the partner has."""
-        modes = self.automaton.modes if self.automaton else ()
-        sides = {mode.side for mode in modes}
-        plain = {0: "straight", 1: "left", -1: "right"}
-        return (
-            *(mode.name for mode in modes),
-            *(plain[side] for side in plain if side not in sides),
-        )
+        """The modes that the tracker reports, in order."""
+        return tuple(self.mode_sides)
+
+
+def kind_of(name: str) -> str:
+    """Which of ``MODE_KINDS`` a mode's name says that it is."""
+    return next(kind for kind in MODE_KINDS if kind in name)
 
 
 def partner_for(scale: Scale, noise: Noise) -> Automaton:

@@ -26,8 +26,8 @@ def require(condition: object, complaint: str) -> None:
 
 def require_range(name: str, value: ArrayLike, low: float, high: float) -> None:
     """Every number lies in the closed range; NaN does not."""
-    values = np.asarray(value)
-    require(np.all((values >= low) & (values <= high)), f"{name} must lie in {low:g} to {high:g}")
+    if not all(low <= number <= high for number in np.ravel(value).tolist()):
+        raise ModelError(f"{name} must lie in {low:g} to {high:g}")
 
 
 def require_matrix(name: str, matrix: Matrix, rows: int, columns: int) -> None:

@@ -6,6 +6,8 @@ import argparse
 from typing import Any
 
 from hybrid_estimation.settings.declare import Settings, declared
+from hybrid_estimation.settings.fusion import FusionSettings
+from hybrid_estimation.settings.logs import LogSettings
 
 
 def add_settings(parser: argparse.ArgumentParser, group: type[Settings], title: str) -> None:
@@ -20,6 +22,12 @@ def add_settings(parser: argparse.ArgumentParser, group: type[Settings], title: 
         flag = "--" + item.name.replace("_", "-")
         help_text = item.description.replace("%", "%%")
         section.add_argument(flag, default=argparse.SUPPRESS, help=help_text, **details)
+
+
+def add_reading_settings(parser: argparse.ArgumentParser) -> None:
+    """Add the options of a command that turns a log into a track."""
+    add_settings(parser, FusionSettings, "fusion")
+    add_settings(parser, LogSettings, "reading the log")
 
 
 def given_settings(arguments: argparse.Namespace, *groups: type[Settings]) -> dict[str, Any]:

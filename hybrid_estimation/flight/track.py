@@ -119,6 +119,10 @@ class Track:
             values = (tuple(value) if isinstance(value, list) else value for value in row)
             yield TrackPoint._make((*values, self.origin))
 
+    def placed(self) -> Track:
+        """The points that have a horizontal position."""
+        return self[np.isfinite(self.position[:, 0] + self.position[:, 1])]
+
     def segments(self) -> list[Track]:
         """The unbroken stretches."""
         edges = [0, *(np.flatnonzero(np.diff(self.segment)) + 1), len(self)]

@@ -37,7 +37,7 @@ class Examples:
     switched: Floats  # (n, targets) expected counts
     block: Ints  # (n,) steps of a block are held out together
 
-    def __getitem__(self, rows: Ints) -> Examples:
+    def __getitem__(self, rows: Ints | slice) -> Examples:
         return Examples(*(column[rows] for column in vars(self).values()))
 
     def __len__(self) -> int:
@@ -57,9 +57,8 @@ class HazardProblem:
         mass = examples.stayed + examples.switched.sum(axis=1)
         self._centre = np.average(values, axis=0, weights=mass)
         spread = np.sqrt(np.average((values - self._centre) ** 2, axis=0, weights=mass))
-        linear = np.repeat(
-            [isinstance(term, LinearTerm) for term in terms], [term.size for term in terms]
-        )
+        kinds = [isinstance(term, LinearTerm) for term in terms for _ in range(term.size)]
+        linear = np.array(kinds, dtype=bool)
         varies = spread > 1e-9 * np.abs(self._centre) + 1e-150
         self._spread = np.where(linear & varies, spread, 1.0)
         self.design = np.column_stack(

@@ -1,0 +1,39 @@
+"""Learn modes and guards from flights, with no labels."""
+
+from __future__ import annotations
+
+import argparse
+import logging
+import sys
+
+from hybrid_estimation.cli.options import add_reading_settings, add_settings, given_settings
+from hybrid_estimation.cli.progress import progress_bar
+from hybrid_estimation.settings.learning import LearningSettings
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declare the command's arguments."""
+    parser.add_argument("logs", metavar="LOG", nargs="+", help="log files or bag folders")
+    parser.add_argument("-o", "--output", metavar="M.json", help="where to write; else stdout")
+    parser.add_argument(
+        "--start", metavar="M.json", help="a model to start from; its modes keep their names"
+    )
+    add_settings(parser, LearningSettings, "learning")
+    add_reading_settings(parser)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    """Write the model, and say what it holds."""
+    from hybrid_estimation.automaton.description import describe
+    from hybrid_estimation.automaton.model_file import save_model, to_json
+    from hybrid_estimation.pipeline.learning import SETTINGS, learn
+
+    with progress_bar() as progress:
+        model = learn(
+            arguments.logs, arguments.start, progress, **given_settings(arguments, *SETTINGS)
+        )
+    if arguments.output:
+        save_model(model, arguments.output)
+    else:
+        sys.stdout.write(to_json(model))
+    logging.getLogger(__name__).info("%s", describe(model))

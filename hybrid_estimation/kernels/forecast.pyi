@@ -1,0 +1,5 @@
+COLUMNS: dict[str, int | slice]
+
+class Forecaster:
+    width: int
+    def __init__(self, futures: int, longest_step: float, spread: float) -> None: ...

@@ -1,0 +1,112 @@
+"""Forecasts: the mean and scatter of sampled futures.
+
+Every forecast uses the same table of draws, so it is repeatable and moves smoothly with the state.
+"""
+
+from libc.math cimport ceil, isnan, sqrt
+from libc.string cimport memset
+
+import numpy as np
+
+from hybrid_estimation.kernels.futures cimport (
+    NORMALS, UNIFORMS, Future, begin_future, covariance_root, fly,
+)
+from hybrid_estimation.kernels.height cimport predict_height
+from hybrid_estimation.kernels.motion cimport STATES, X, Y
+
+cdef enum:
+    # The columns of a forecast. Until it is summarised, they hold weighted sums.
+    TIME, EAST, NORTH, UP, EAST_EAST, EAST_NORTH, NORTH_NORTH, UP_UP, SWITCHED, SWITCH_TIME, WIDTH
+    FEWEST_STEPS = 5
+    MOST_STEPS = 200
+    FEWEST_FUTURES = 8
+
+COLUMNS = {
+    "time": TIME, "position": slice(EAST, EAST_EAST), "scatter": slice(EAST_EAST, SWITCHED),
+    "switched": SWITCHED, "switch_time": SWITCH_TIME,
+}
+cdef double NEGLIGIBLE_TRUST = 1e-3
+
+
+cdef class Forecaster:
+    """``spread`` scales the forecast's horizontal sigma."""
+
+    def __init__(self, int futures, double longest_step, double spread):
+        if futures < 2 * FEWEST_FUTURES or not longest_step > 0:
+            raise ValueError(f"expected {2 * FEWEST_FUTURES} or more futures, and a positive step")
+        # Any leading rows of a Kronecker sequence cover the unit cube evenly, and mirrored pairs
+        # of normals cancel in the mean: both matter more than the number of futures.
+        primes = np.array([2, 3, 7, 11, 13, 17, 19, 23, 29, 31, 37, 41, 43, 47, 53])
+        strides = np.append((sqrt(5) - 1) / 2, np.sqrt(primes))
+        self.uniforms = (0.5 + np.outer(np.arange(futures), strides)) % 1
+        halves = np.random.default_rng(0).standard_normal(((futures + 1) // 2, 1, NORMALS))
+        halves /= np.sqrt(np.mean(halves**2, axis=0))
+        self.normals = np.concatenate([halves, -halves], axis=1).reshape(-1, NORMALS)
+        self.sums = np.empty((MOST_STEPS + 1, WIDTH))
+        self.width, self.longest_step, self.spread = WIDTH, longest_step, spread
+
+    cdef int count_steps(self, double horizon) noexcept nogil:
+        return <int>max(<double>FEWEST_STEPS, min(<double>MOST_STEPS, ceil(horizon / self.longest_step)))
+
+    cdef void fly_all(self, Imm automaton, Imm partner, double trust, double horizon) noexcept nogil:
+        if trust < NEGLIGIBLE_TRUST or trust > 1 - NEGLIGIBLE_TRUST:
+            trust = trust > 0.5
+        self.step_count = self.count_steps(horizon * partner.pace)
+        memset(&self.sums[0, 0], 0, (self.step_count + 1) * WIDTH * sizeof(double))
+        self.base[0], self.base[1] = partner.memory.mixture.mean[X], partner.memory.mixture.mean[Y]
+        if trust > 0:
+            self.fly_filter(automaton, trust, horizon)
+        if trust < 1:
+            self.fly_filter(partner, 1 - trust, horizon)
+
+    cdef void fly_filter(self, Imm imm, double weight, double horizon) noexcept nogil:
+        """Give each mode pairs of futures in proportion to its weight, and add them to the sums."""
+        cdef int pairs = max(FEWEST_FUTURES // 2, <int>(weight * (self.uniforms.shape[0] // 2)))
+        cdef double roots[STATES * STATES]
+        cdef double dt = horizon / self.step_count, reached = 0, share = weight / (2 * pairs)
+        cdef double east, north
+        cdef double* sums
+        cdef Future future
+        cdef int mode = -1, f, k
+        for f in range(2 * pairs):
+            while reached * pairs < f // 2 + 0.5 and mode < imm.mode_count - 1:
+                mode += 1
+                reached += imm.beliefs[mode].weight
+                covariance_root(imm.beliefs[mode].cov, roots)
+            begin_future(&future, imm, mode, roots, &self.uniforms[f, 0], &self.normals[f, 0])
+            for k in range(self.step_count + 1):
+                if k and dt > 0:
+                    fly(&future, imm, (k - 1) * dt, dt)
+                sums = &self.sums[k, 0]
+                east, north = future.state[X] - self.base[0], future.state[Y] - self.base[1]
+                sums[EAST] += share * east
+                sums[NORTH] += share * north
+                sums[EAST_EAST] += share * east * east
+                sums[EAST_NORTH] += share * east * north
+                sums[NORTH_NORTH] += share * north * north
+                if future.first_switch <= horizon:
+                    sums[SWITCHED] += share
+                    sums[SWITCH_TIME] += share * future.first_switch
+
+    cdef void summarise(
+        self, const HeightModel* model, const Height* height, double horizon, double* rows, bint whole
+    ) noexcept nogil:
+        """Write a row for each step, or for the last alone."""
+        cdef double widening = self.spread * self.spread
+        cdef const double* sums
+        cdef Height later
+        cdef int k
+        for k in range(0 if whole else self.step_count, self.step_count + 1):
+            sums, later = &self.sums[k, 0], height[0]
+            rows[TIME] = horizon * k / self.step_count
+            rows[EAST], rows[NORTH] = self.base[0] + sums[EAST], self.base[1] + sums[NORTH]
+            rows[EAST_EAST] = widening * (sums[EAST_EAST] - sums[EAST] ** 2)
+            rows[EAST_NORTH] = widening * (sums[EAST_NORTH] - sums[EAST] * sums[NORTH])
+            rows[NORTH_NORTH] = widening * (sums[NORTH_NORTH] - sums[NORTH] ** 2)
+            predict_height(model, &later, rows[TIME])
+            rows[UP], rows[UP_UP] = later.mean[0], later.cov[0]
+            if isnan(later.mean[0]):
+                rows[UP], rows[UP_UP] = 0, 1e12
+            rows[SWITCHED] = min(sums[SWITCHED], 1.0)
+            rows[SWITCH_TIME] = sums[SWITCH_TIME] / sums[SWITCHED] if sums[SWITCHED] > 0 else horizon
+            rows += WIDTH

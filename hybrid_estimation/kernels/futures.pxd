@@ -1,0 +1,165 @@
+"""One sampled future of an aircraft, flown through the guards."""
+
+from libc.math cimport INFINITY, fabs, log, sqrt
+
+from hybrid_estimation.kernels.features cimport FEATURES, Legs, follow_legs, read_features
+from hybrid_estimation.kernels.gaussian cimport MAX_MODES, factor
+from hybrid_estimation.kernels.guards cimport MAX_SCORES, Guard, Switching
+from hybrid_estimation.kernels.imm cimport Imm
+from hybrid_estimation.kernels.motion cimport (
+    RATE, STATES, VX, VY, X, Y, Belief, Flow, Motion, advance, speed_of,
+)
+
+cdef enum:
+    UNIFORMS = 16  # columns in the tables of draws
+    NORMALS = 251
+    MOST_SWITCHES_IN_A_STEP = 2
+
+
+cdef struct Future:
+    double state[STATES]
+    double dwell
+    double turned
+    Legs legs
+    int mode
+    double survival  # chance of having stayed in the mode this long
+    double threshold  # it switches when survival falls below this
+    double first_switch  # s
+    const double* uniforms
+    const double* normals
+    int uniforms_used
+    int normals_used
+
+
+cdef inline double next_uniform(Future* future) noexcept nogil:
+    future.uniforms_used += 1
+    return future.uniforms[future.uniforms_used % UNIFORMS]
+
+
+cdef inline double next_normal(Future* future) noexcept nogil:
+    future.normals_used += 1
+    return future.normals[future.normals_used % NORMALS]
+
+
+cdef inline void begin_future(
+    Future* future, Imm imm, int mode, const double* roots, const double* uniforms,
+    const double* normals,
+) noexcept nogil:
+    """Draw the starting state. ``roots`` is a lower-triangular root of the mode's covariance."""
+    cdef Belief* belief = &imm.beliefs[mode]
+    cdef double draw
+    cdef int i, j
+    future.uniforms, future.normals = uniforms, normals
+    future.uniforms_used = future.normals_used = -1
+    future.state = belief.mean
+    for j in range(STATES):
+        draw = next_normal(future)
+        for i in range(j, STATES):
+            future.state[i] += roots[i * STATES + j] * draw
+    future.mode, future.dwell, future.turned = mode, belief.dwell, belief.turned
+    future.legs, future.first_switch = imm.memory.legs, INFINITY
+    future.survival, future.threshold = 1, next_uniform(future)
+
+
+cdef inline void covariance_root(const double* cov, double* roots) noexcept nogil:
+    cdef double inverse_pivots[STATES]
+    cdef int i, j
+    for i in range(STATES * STATES):
+        roots[i] = cov[i]
+    factor(STATES, roots, inverse_pivots)
+    for j in range(STATES):
+        roots[j * STATES + j] = sqrt(roots[j * STATES + j])
+        for i in range(j + 1, STATES):
+            roots[i * STATES + j] *= roots[j * STATES + j]
+
+
+cdef inline void fly(Future* future, Imm imm, double now, double dt) noexcept nogil:
+    """One step, with any switch placed at its own time within the step."""
+    cdef double chances[MAX_MODES]
+    cdef double before[STATES]
+    cdef double left = dt, dwell, turned, stay, part
+    cdef int switches
+    disturb(future, &imm.motions[future.mode], dt, imm.pace)
+    for switches in range(MOST_SWITCHES_IN_A_STEP + 1):
+        before, dwell, turned = future.state, future.dwell, future.turned
+        coast(future, imm, left)
+        if switches == MOST_SWITCHES_IN_A_STEP:
+            break
+        exit_chances(future, imm, left, chances)
+        stay = chances[future.mode]
+        if future.survival * stay >= future.threshold:
+            future.survival *= stay
+            break
+        future.state, future.dwell, future.turned = before, dwell, turned
+        part = left * switch_share(future, imm, left, stay)
+        coast(future, imm, part)
+        left -= part
+        future.first_switch = min(future.first_switch, now + dt - left)
+        take_exit(future, imm, chances)
+    follow_legs(&future.legs, &imm.field, future.state)
+
+
+cdef inline void disturb(Future* future, const Motion* motion, double dt, double pace) noexcept nogil:
+    cdef double speed = speed_of(future.state), root = sqrt(dt / pace), east = 1, north = 0
+    cdef double along = sqrt(motion.along_variance) * root * next_normal(future)
+    cdef double across = sqrt(motion.cross_variance) * root * next_normal(future)
+    cdef double kick[2]
+    cdef int i
+    if speed > 0:
+        east, north = future.state[VX] / speed, future.state[VY] / speed
+    kick[0], kick[1] = along * east - across * north, along * north + across * east
+    for i in range(2):  # as if it came halfway through the step
+        future.state[VX + i] += kick[i]
+        future.state[X + i] -= kick[i] * dt / 2
+    future.state[RATE] += sqrt(motion.wander_variance) * root * pace * pace * next_normal(future)
+
+
+cdef inline void coast(Future* future, Imm imm, double dt) noexcept nogil:
+    cdef Flow flow
+    future.dwell += dt
+    future.turned += future.state[RATE] * dt
+    advance(&imm.motions[future.mode], future.state, dt, imm.pace, &flow)
+
+
+cdef inline void exit_chances(const Future* future, Imm imm, double dt, double* chances) noexcept nogil:
+    cdef void* guard = imm.guards[future.mode]
+    cdef double features[FEATURES]
+    cdef double scores[MAX_SCORES]
+    cdef Switching switching
+    cdef int j
+    imm.unguarded(future.mode, dt, chances)
+    if guard != NULL:
+        read_features(&imm.field, &future.legs, future.state, future.dwell, future.turned, features)
+        (<Guard>guard).score(features, scores)
+        (<Guard>guard).switching(future.mode, scores, 0, dt, chances, &switching)
+        for j in range(imm.mode_count):
+            chances[j] = switching.chances[j]
+
+
+cdef inline double switch_share(const Future* future, Imm imm, double dt, double stay_at_end) noexcept nogil:
+    """How far into the step the switch comes: where the guard was crossed, or anywhere if it is flat."""
+    cdef double chances[MAX_MODES]
+    cdef double needed = future.threshold / future.survival, stay
+    exit_chances(future, imm, dt, chances)
+    stay = chances[future.mode]
+    if needed >= stay:
+        return stay * (1 - needed) / (1 - stay + 1e-300)
+    return (log_odds(stay) - log_odds(needed)) / (log_odds(stay) - log_odds(stay_at_end) + 1e-300)
+
+
+cdef inline double log_odds(double chance) noexcept nogil:
+    return log((chance + 1e-12) / (1 - chance + 1e-12))
+
+
+cdef inline void take_exit(Future* future, Imm imm, const double* chances) noexcept nogil:
+    cdef double draw = next_uniform(future) * (1 - chances[future.mode])
+    cdef int chosen = future.mode, j
+    for j in range(imm.mode_count):
+        if j != future.mode and draw >= 0:
+            chosen, draw = j, draw - chances[j]
+    cdef const Motion* motion = &imm.motions[chosen]
+    if imm.motions[future.mode].turn_rate * motion.turn_rate <= 0:
+        future.turned = 0
+    future.state[RATE] = motion.turn_rate + sqrt(motion.spread_variance) * imm.pace * next_normal(future)
+    future.mode, future.dwell = chosen, 0
+    future.survival, future.threshold = 1, next_uniform(future)

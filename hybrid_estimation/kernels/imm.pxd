@@ -1,0 +1,61 @@
+from hybrid_estimation.kernels.features cimport FEATURES, Field, Legs
+from hybrid_estimation.kernels.gaussian cimport MAX_MODES, Tails, merge
+from hybrid_estimation.kernels.motion cimport STATES, Belief, Motion
+
+cdef enum:
+    # The columns of a measurement. NaN marks what was not measured.
+    FIX_X, FIX_Y, FIX_VX, FIX_VY, FIX_RATE, FIX_Z, FIX_VZ
+    FIX_XX, FIX_XY, FIX_YY, FIX_ZZ, FIX_VELOCITY_VARIANCE, FIX_COLUMNS
+
+
+cdef struct Memory:
+    Belief mixture
+    Legs legs
+    double far_fixes  # in a row
+    double misfit
+
+
+cdef class Imm:
+    cdef readonly int mode_count, ages
+    cdef int count  # of beliefs: mode_count × ages
+    cdef readonly object state
+    cdef Memory* memory
+    cdef Belief* beliefs
+    cdef double[::1] log_likelihoods
+    cdef Motion motions[MAX_MODES]
+    cdef double rates[MAX_MODES][MAX_MODES]
+    cdef list guard_objects
+    cdef void* guards[MAX_MODES]
+    cdef Field field
+    cdef Tails tails[3]  # by measurement size
+    cdef double position_variance, timing_variance, velocity_variance, rate_variance, blur
+    cdef double half_turn, pace, noise_floor
+    # What the last switch saw and did, for the smoother.
+    cdef double chances[MAX_MODES][MAX_MODES]
+    cdef double features[MAX_MODES][FEATURES]
+    cdef bint reads_features
+
+    cdef void start(self, const double* fix) noexcept nogil
+    cdef void seed(self, const Belief* belief) noexcept nogil
+    cdef double step(self, double dt, const double* fix) noexcept nogil
+    cdef void switch(self, double dt) noexcept nogil
+    cdef void leave(self, int mode, Belief* belief, double dt, Belief* entrants) noexcept nogil
+    cdef void unguarded(self, int mode, double dt, double* chances) noexcept nogil
+    cdef double measure(self, Belief* belief, const double* fix, double* distance) noexcept nogil
+    cdef void position_noise(self, const double* state, const double* fix, double* noise) noexcept nogil
+    cdef double time_variance(self, double dt) noexcept nogil
+    cdef void summarise(self) noexcept nogil
+
+
+cdef inline void absorb(Belief* belief, const Belief* other, double weight) noexcept nogil:
+    """Merge ``other``, at this weight, into the belief."""
+    cdef double share
+    if belief.weight == 0:
+        belief[0] = other[0]
+        belief.weight = weight
+    elif weight > 0:
+        belief.weight += weight
+        share = weight / belief.weight
+        merge(STATES, belief.mean, belief.cov, other.mean, other.cov, share)
+        belief.dwell += share * (other.dwell - belief.dwell)
+        belief.turned += share * (other.turned - belief.turned)

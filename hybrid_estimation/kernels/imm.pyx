@@ -1,0 +1,288 @@
+"""The guarded interacting multiple model filter of one aircraft automaton."""
+
+from libc.math cimport fabs, isnan
+from libc.string cimport memmove, memset
+
+import numpy as np
+
+from hybrid_estimation.kernels.features cimport begin_legs, follow_legs, read_features, state_slopes
+from hybrid_estimation.kernels.gaussian cimport make_tails, observe, reweigh
+from hybrid_estimation.kernels.guards cimport MAX_SCORES, Guard, Switching, condition, lean_on
+from hybrid_estimation.kernels.motion cimport (
+    RATE, VX, VY, X, Y, Flow, advance, enter, predict, speed_of,
+)
+
+cdef double NEGLIGIBLE = 1e-10  # weight at which an aged belief is dropped
+cdef double LEAST_WEIGHT = 1e-30  # keeps every mode able to come back
+cdef double FAR = 50  # squared Mahalanobis distance of a fix that no mode explains
+cdef double UNUSUAL = 6  # and the one that a right mode exceeds one time in twenty
+cdef int FAR_FIXES_TO_RESTART = 4
+cdef double MISFIT_GAIN = 0.2
+
+
+cdef class Imm:
+    """With ``ages`` above 1, recent switches stay apart by age instead of being mixed at once."""
+
+    def __init__(self, motions, switch_rates, guards, noise, double blur, scale, frame, int ages=1):
+        cdef const double[:, ::1] motion_rows = np.ascontiguousarray(motions, dtype=np.float64)
+        cdef const double[:, ::1] rates = np.ascontiguousarray(switch_rates, dtype=np.float64)
+        cdef int modes = len(motion_rows), i, j
+        cdef Guard guard
+        if not (0 < modes <= MAX_MODES and ages > 0 and len(guards) == modes):
+            raise ValueError(f"expected 1 to {MAX_MODES} modes, and a guard or None for each")
+        if motion_rows.shape[1] * 8 != sizeof(Motion) or np.shape(rates) != (modes, modes):
+            raise ValueError("the motions or the switch rates have the wrong shape")
+        self.mode_count, self.ages, self.count = modes, ages, modes * ages
+        self.guard_objects = list(guards)
+        for i in range(modes):
+            self.motions[i] = (<const Motion*>&motion_rows[i, 0])[0]
+            for j in range(modes):
+                self.rates[i][j] = rates[i, j] if i != j else 0
+            guard = guards[i]
+            if guard is not None:
+                if guard.mode_count != modes or guard.feature_count != FEATURES:
+                    raise ValueError("a guard was compiled for another model")
+                self.guards[i] = <void*>guard
+        position, timing, velocity, rate, dof = noise
+        self.position_variance, self.timing_variance = position**2, timing**2
+        self.velocity_variance, self.rate_variance, self.blur = velocity**2, rate**2, blur
+        self.tails[1], self.tails[2] = make_tails(1, dof), make_tails(2, dof)
+        self.field.cruise, self.half_turn = scale
+        self.field.shortest_leg = 0.3 * self.field.cruise * self.half_turn
+        self.field.cos, self.field.sin, self.field.shift[0], self.field.shift[1] = frame
+        self.pace = 1
+        self.state = np.zeros((sizeof(Memory) + self.count * sizeof(Belief)) // 8)
+        cdef double[::1] flat = self.state
+        self.memory = <Memory*>&flat[0]
+        self.beliefs = <Belief*>(self.memory + 1)
+        self.log_likelihoods = np.zeros(2 * self.count)
+
+    def score(self, const double[::1] dt, const double[:, ::1] fixes):
+        """Each fix's log-likelihood given those before. A NaN dt starts afresh, and scores 0."""
+        check_fixes(dt, fixes)
+        result = np.zeros(len(dt))
+        cdef double[::1] out = result
+        cdef Py_ssize_t k
+        with nogil:
+            for k in range(dt.shape[0]):
+                if isnan(dt[k]):
+                    self.start(&fixes[k, 0])
+                else:
+                    out[k] = self.step(dt[k], &fixes[k, 0])
+        return result
+
+    cdef void start(self, const double* fix) noexcept nogil:
+        cdef Belief first
+        cdef double noise[4]
+        cdef double unknown = (10 * self.field.cruise) ** 2
+        cdef int i
+        memset(&first, 0, sizeof(Belief))
+        for i in range(2):
+            first.mean[X + i] = fix[FIX_X + i]
+            first.cov[(VX + i) * (STATES + 1)] = unknown
+            if not isnan(fix[FIX_VX]):
+                first.mean[VX + i] = fix[FIX_VX + i]
+                first.cov[(VX + i) * (STATES + 1)] = larger(self.velocity_variance, fix[FIX_VELOCITY_VARIANCE])
+        self.position_noise(first.mean, fix, noise)
+        for i in range(4):
+            first.cov[i // 2 * STATES + i % 2] = noise[i]
+        self.seed(&first)
+        begin_legs(&self.memory.legs, first.mean)
+        self.memory.misfit = 0
+
+    cdef void seed(self, const Belief* belief) noexcept nogil:
+        """Put every mode, equally likely, where the belief is."""
+        cdef Belief source = belief[0]
+        cdef Belief* oldest
+        cdef int j
+        memset(self.beliefs, 0, self.count * sizeof(Belief))
+        for j in range(self.mode_count):
+            oldest = &self.beliefs[(j + 1) * self.ages - 1]
+            oldest[0] = source
+            oldest.weight, oldest.turned = 1.0 / self.mode_count, 0
+            enter(&self.motions[j], &self.motions[j], oldest, 0, self.pace)
+        self.memory.far_fixes = 0
+        self.summarise()
+
+    cdef double step(self, double dt, const double* fix) noexcept nogil:
+        """Switch, move and measure; returns the fix's log-likelihood."""
+        cdef double* log_likelihoods = &self.log_likelihoods[0]
+        cdef double* weights = log_likelihoods + self.count
+        cdef double evidence, distance = 0, nearest = 1e300, vx, vy, square
+        cdef Belief* belief
+        cdef Flow flow
+        cdef int h
+        self.switch(dt)
+        for h in range(self.count):
+            belief = &self.beliefs[h]
+            weights[h] = belief.weight
+            if belief.weight == 0:
+                continue
+            belief.turned += belief.mean[RATE] * dt
+            predict(&self.motions[h // self.ages], belief, dt, self.pace, &flow)
+            vx, vy = belief.mean[VX], belief.mean[VY]
+            log_likelihoods[h] = self.measure(belief, fix, &distance)
+            nearest = min(nearest, distance)
+            square = vx * vx + vy * vy + 0.01 * self.field.cruise ** 2
+            belief.turned += (vx * belief.mean[VY] - vy * belief.mean[VX]) / square
+        evidence = reweigh(self.count, weights, log_likelihoods)
+        for h in range(self.count):
+            if self.beliefs[h].weight > 0:
+                self.beliefs[h].weight = max(weights[h], LEAST_WEIGHT)
+        self.summarise()
+        follow_legs(&self.memory.legs, &self.field, self.memory.mixture.mean)
+        if not isnan(fix[FIX_X]):
+            self.memory.misfit += MISFIT_GAIN * ((nearest > UNUSUAL) - self.memory.misfit)
+            self.memory.far_fixes = self.memory.far_fixes + 1 if nearest > FAR else 0
+            if self.memory.far_fixes >= FAR_FIXES_TO_RESTART:
+                restart(self, fix)
+        return evidence
+
+    cdef void switch(self, double dt) noexcept nogil:
+        """Move weight between the modes, and age what stays."""
+        cdef Belief entrants[MAX_MODES]
+        cdef Belief whole
+        cdef Belief* ages
+        cdef int last = self.ages - 1, i, a
+        for i in range(self.mode_count):
+            entrants[i].weight = 0
+        for i in range(self.mode_count):
+            ages = &self.beliefs[i * self.ages]
+            if last == 0:
+                self.leave(i, ages, dt, entrants)
+            else:
+                whole.weight = 0
+                for a in range(last, -1, -1):
+                    absorb(&whole, &ages[a], ages[a].weight)
+                self.leave(i, &whole, dt, entrants)
+            for a in range(self.ages):
+                ages[a].weight *= self.chances[i][i]
+                if a < last and ages[a].weight < NEGLIGIBLE:
+                    ages[a].weight = 0
+        for i in range(self.mode_count):
+            ages = &self.beliefs[i * self.ages]
+            ages[last].weight = max(ages[last].weight, LEAST_WEIGHT)
+            if last == 0:
+                absorb(ages, &entrants[i], entrants[i].weight)
+            else:
+                absorb(&ages[last], &ages[last - 1], ages[last - 1].weight)
+                memmove(ages + 1, ages, (last - 1) * sizeof(Belief))
+                ages[0].weight = 0
+                if entrants[i].weight > 0:
+                    ages[0] = entrants[i]
+
+    cdef void leave(self, int mode, Belief* belief, double dt, Belief* entrants) noexcept nogil:
+        """Find the mode's chances, add what leaves to the entrants, and condition what stays."""
+        cdef double* chances = self.chances[mode]
+        cdef double* features = self.features[mode]
+        cdef void* guard = self.guards[mode]
+        cdef double ahead[STATES]
+        cdef double slopes[STATES]
+        cdef double lean[STATES]
+        cdef double by_feature[FEATURES]
+        cdef double scores[MAX_SCORES]
+        cdef double variance, weight
+        cdef Switching switching
+        cdef Belief leaving
+        cdef Flow flow
+        cdef int j
+        switching.exit = -1
+        self.unguarded(mode, dt, chances)
+        if guard != NULL or self.reads_features:
+            # A switch at the step's start stands for any up to half a step on, so the guard looks
+            # that far. That makes its threshold the same at every sample rate.
+            ahead = belief.mean
+            advance(&self.motions[mode], ahead, dt / 2, self.pace, &flow)
+            read_features(
+                &self.field, &self.memory.legs, ahead, belief.dwell + dt / 2,
+                belief.turned + belief.mean[RATE] * dt / 2, features,
+            )
+        if guard != NULL:
+            (<Guard>guard).score(features, scores)
+            (<Guard>guard).gradient(features, (<Guard>guard).likeliest(scores), by_feature)
+            state_slopes(&self.field, &self.memory.legs, ahead, by_feature, slopes)
+            variance = lean_on(STATES, belief.cov, slopes, lean)
+            (<Guard>guard).switching(mode, scores, variance, dt, chances, &switching)
+            for j in range(self.mode_count):
+                chances[j] = switching.chances[j]
+        for j in range(self.mode_count):
+            weight = belief.weight * chances[j]
+            if j != mode and weight > 0:
+                leaving = belief[0]
+                if j == switching.exit:
+                    condition(STATES, leaving.mean, leaving.cov, lean, switching.exit_slope, switching.curvature)
+                enter(&self.motions[mode], &self.motions[j], &leaving, self.time_variance(dt), self.pace)
+                absorb(&entrants[j], &leaving, weight)
+        if switching.exit >= 0:
+            condition(STATES, belief.mean, belief.cov, lean, switching.stay_slope, switching.curvature)
+
+    cdef void unguarded(self, int mode, double dt, double* chances) noexcept nogil:
+        cdef double total = 1
+        cdef int j
+        for j in range(self.mode_count):
+            chances[j] = self.rates[mode][j] * self.pace * dt
+            total += chances[j]
+        chances[mode], total = 1, 1 / total
+        for j in range(self.mode_count):
+            chances[j] *= total
+
+    cdef double measure(self, Belief* belief, const double* fix, double* distance) noexcept nogil:
+        """Update with all that the fix holds. ``distance`` is that of its position."""
+        cdef double noise[4]
+        cdef double total = 0, other_distance
+        if not isnan(fix[FIX_X]):
+            self.position_noise(belief.mean, fix, noise)
+            total += observe(STATES, 2, X, belief.mean, belief.cov, fix + FIX_X, noise, self.tails[2], distance)
+        if not isnan(fix[FIX_VX]):
+            noise[0] = noise[3] = larger(self.velocity_variance, fix[FIX_VELOCITY_VARIANCE])
+            noise[1] = noise[2] = 0
+            total += observe(STATES, 2, VX, belief.mean, belief.cov, fix + FIX_VX, noise, self.tails[2], &other_distance)
+        if not isnan(fix[FIX_RATE]):
+            noise[0] = self.rate_variance * self.pace * self.pace
+            total += observe(STATES, 1, RATE, belief.mean, belief.cov, fix + FIX_RATE, noise, self.tails[1], &other_distance)
+        return total
+
+    cdef void position_noise(self, const double* state, const double* fix, double* noise) noexcept nogil:
+        """The learned noise, or the fix's own where that is larger, plus timing jitter."""
+        cdef double least = max(self.position_variance, self.noise_floor), shared = 0
+        if fabs(fix[FIX_XY]) > 0:
+            shared = fix[FIX_XY]
+        noise[0] = larger(least, fix[FIX_XX]) + self.timing_variance * state[VX] * state[VX]
+        noise[3] = larger(least, fix[FIX_YY]) + self.timing_variance * state[VY] * state[VY]
+        noise[1] = noise[2] = shared + self.timing_variance * state[VX] * state[VY]
+
+    cdef double time_variance(self, double dt) noexcept nogil:
+        return (self.blur * dt) ** 2 / 12
+
+    cdef void summarise(self) noexcept nogil:
+        cdef int h
+        self.memory.mixture.weight = 0
+        for h in range(self.count):
+            absorb(&self.memory.mixture, &self.beliefs[h], self.beliefs[h].weight)
+
+
+def check_fixes(const double[::1] dt, const double[:, ::1] fixes):
+    """Raise unless there is one full row per step, and the first step starts a track."""
+    if fixes.shape[0] != dt.shape[0] or fixes.shape[1] != FIX_COLUMNS:
+        raise ValueError(f"expected {dt.shape[0]} rows of {FIX_COLUMNS} columns")
+    if dt.shape[0] and not isnan(dt[0]):
+        raise ValueError("the first dt must be NaN")
+
+
+cdef inline double larger(double least, double reported) noexcept nogil:
+    return reported if reported > least else least
+
+
+cdef void restart(Imm imm, const double* fix) noexcept nogil:
+    """Follow a lasting jump. The old velocity is the best guess, but is no longer trusted."""
+    cdef Belief moved = imm.memory.mixture
+    cdef double doubt = max(speed_of(moved.mean), imm.field.cruise) ** 2
+    cdef double noise[4]
+    cdef int i
+    imm.position_noise(moved.mean, fix, noise)
+    memset(moved.cov, 0, sizeof(moved.cov))
+    for i in range(2):
+        moved.mean[X + i] = fix[FIX_X + i]
+        moved.cov[(X + i) * (STATES + 1)] = noise[3 * i]
+        moved.cov[(VX + i) * (STATES + 1)] = doubt
+    imm.seed(&moved)

@@ -1,0 +1,131 @@
+"""The sets of modes that the learner tries, with their starting values and ties."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from hybrid_estimation.automaton.aircraft import Automaton, Mode, Scale
+from hybrid_estimation.automaton.checks import MAX_MODES, as_matrix
+from hybrid_estimation.learning.partner import Survey, weighted_quantile
+from hybrid_estimation.learning.polish import Knob, mode_knob
+
+HOVER_SPEED = 0.15  # of cruise
+_LEAST_HOVER_SHARE = 0.02
+_SLOWEST_FLIGHT = 0.5  # m/s; below it, a hover's drift is all there is
+_GRADES = {1: ("",), 2: ("gentle_", "steep_"), 3: ("gentle_", "medium_", "steep_")}
+
+
+def candidates(survey: Survey, count: int | None) -> list[Automaton]:
+    """Automata worth fitting, simplest first, given the partner's view of the flights."""
+    if survey.scale.speed < _SLOWEST_FLIGHT and count in (None, 1):
+        return [automaton_of([_hover(survey.scale)], survey)]
+    level = [survey.partner.modes[0]]
+    if _hovers(survey) and count != 1:
+        level.append(_hover(survey.scale))
+    counts = [count - len(level)] if count else [0, 2, 4]
+    return [automaton_of([*level, *_turns(survey, turns)], survey) for turns in counts]
+
+
+def extensions(start: Automaton, survey: Survey) -> list[Automaton]:
+    """The modes of an earlier model, alone and with any that the new flights may call for."""
+    modes = [replace(mode, guard=None) for mode in start.modes]
+    if _hovers(survey) and not any("hover" in name for name in start.names):
+        modes.append(_hover(survey.scale))
+    if survey.scale.speed >= _SLOWEST_FLIGHT and not any(
+        "straight" in name for name in start.names
+    ):
+        modes.append(survey.partner.modes[0])
+    known = [abs(mode.turn_rate) for mode in modes if mode.side]
+    further = [] if known else _turns(survey, 2)
+    if len(known) == 2:
+        four = _turns(survey, 4)
+        further = max(
+            four[:2], four[2:], key=lambda pair: abs(math.log(pair[0].turn_rate / known[0]))
+        )
+    grown = [*modes, *(mode for mode in further if mode.name not in start.names)]
+    sets = [modes, grown] if len(modes) < len(grown) <= MAX_MODES else [modes[:MAX_MODES]]
+    return [automaton_of(modes, survey) for modes in sets]
+
+
+def automaton_of(modes: list[Mode], survey: Survey) -> Automaton:
+    """The modes with even switching rates and the partner's noise."""
+    rates = (1 - np.eye(len(modes))) * 0.5 / survey.scale.half_turn / len(modes)
+    return Automaton(
+        tuple(modes), as_matrix(rates), survey.partner.noise, survey.partner.switch_blur
+    )
+
+
+def mirrors(automaton: Automaton) -> list[int] | None:
+    """Each mode's mirror image, or None if some mode has none."""
+    names = automaton.names
+    swaps = {1: ("left", "right"), -1: ("right", "left"), 0: ("", "")}
+    images = [mode.name.replace(*swaps[mode.side]) for mode in automaton.modes]
+    if set(images) != set(names) or any(any(mode.push) for mode in automaton.modes):
+        return None
+    return [names.index(image) for image in images]
+
+
+def mode_groups(automaton: Automaton) -> list[list[int]]:
+    """The modes, with mirror images together."""
+    images = mirrors(automaton) or range(len(automaton.modes))
+    return [sorted({index, image}) for index, image in enumerate(images) if index <= image]
+
+
+def motion_knobs(automaton: Automaton) -> list[Knob[Automaton]]:
+    """What the likelihood decides. Turns share their noise, and mirror images their spread."""
+    modes = automaton.modes
+    turns = [index for index, mode in enumerate(modes) if mode.side]
+    knobs = []
+    for group in mode_groups(automaton):
+        if modes[group[0]].side:
+            knobs += [mode_knob(group, "turn_rate", strength=0.2), mode_knob(group, "rate_spread")]
+        elif modes[group[0]].drag:
+            knobs += [mode_knob(group, "along_noise", "cross_noise"), mode_knob(group, "drag")]
+        else:
+            knobs += [mode_knob(group, "along_noise"), mode_knob(group, "cross_noise")]
+    names = ("along_noise", "cross_noise", "rate_wander", "rate_settling") if turns else ()
+    return knobs + [mode_knob(turns, name) for name in names]
+
+
+def _hovers(survey: Survey) -> bool:
+    slow = np.mean(survey.speeds < HOVER_SPEED * survey.scale.speed)
+    return bool(survey.scale.speed < _SLOWEST_FLIGHT or slow > _LEAST_HOVER_SHARE)
+
+
+def _hover(scale: Scale) -> Mode:
+    drag = 3 / scale.half_turn
+    noise = 0.05 * scale.speed * math.sqrt(2 * drag)
+    return Mode("hover", along_noise=noise, cross_noise=noise, drag=drag)
+
+
+def _turns(survey: Survey, count: int) -> list[Mode]:
+    """``count`` turns in mirror pairs; an odd one goes the way that the aircraft turns most."""
+    grades, scale = (count + 1) // 2, survey.scale
+    seen = survey.turn_rates[(survey.speeds > 0.4 * scale.speed) & (survey.turn_rates != 0)]
+    seen = seen if len(seen) else np.array([math.pi / scale.half_turn])
+    sizes = weighted_quantile(
+        np.abs(seen), np.abs(seen), (np.arange(grades) + 0.5) / max(grades, 1)
+    )
+    if grades > 1:  # equal starts would never part
+        sizes = np.minimum(sizes, sizes[-1] * 0.6 ** np.arange(grades)[::-1])
+    prefixes = _GRADES.get(grades, tuple(f"grade{k + 1}_" for k in range(grades)))
+    free, modes = survey.partner.modes[1], []
+    for prefix, size in zip(prefixes, sizes.tolist(), strict=True):
+        pair = [
+            replace(
+                free,
+                name=prefix + word,
+                turn_rate=side * size,
+                rate_spread=0.15 * size,
+                rate_wander=min(free.rate_wander, 0.15 * math.pi / scale.half_turn**1.5),
+                rate_settling=1 / scale.half_turn,
+            )
+            for word, side in (("left", 1), ("right", -1))
+        ]
+        modes += pair
+    if count % 2:
+        del modes[1 if seen.sum() > 0 else 0]
+    return modes

@@ -1,0 +1,79 @@
+"""Expected counts over a stretch of flight, and the rates that best explain them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from hybrid_estimation.automaton.aircraft import Automaton, Scale
+from hybrid_estimation.automaton.checks import as_matrix
+from hybrid_estimation.flight.arrays import Floats
+from hybrid_estimation.learning.modes import mirrors
+from hybrid_estimation.tracking.smoothing import Hindsight
+
+_PRIOR_SWITCHES = 0.05  # of each kind, so that none is impossible
+_MIRROR_HALF_TURNS = 0.5  # how much of its mirror image's flying a turn borrows
+
+
+@dataclass(frozen=True)
+class ModeSums:
+    """Expected counts. Every array has one row per mode."""
+
+    switches: Floats  # to each other mode
+    stayed: Floats  # s
+    turned: Floats  # rad, while fast enough for the course to mean something
+    turning: Floats  # s, likewise
+
+    @classmethod
+    def of(cls, hindsight: Hindsight, dt: Floats, scale: Scale) -> ModeSums:
+        """The sums over one stretch. Steps whose ``dt`` is 0 count for nothing."""
+        pairs = hindsight.pairs * (dt > 0)[:, None, None]
+        # The smoothed course follows the likeliest path, so its changes are that path's.
+        pace = np.minimum(2 * hindsight.speeds / scale.speed, 1) ** 2 * (dt > 0)
+        moving = np.eye(pairs.shape[1])[hindsight.path] * pace[:, None]
+        switches = pairs.sum(axis=0) * (1 - np.eye(pairs.shape[1]))
+        return cls(
+            switches,
+            dt @ np.einsum("kii->ki", pairs),
+            hindsight.course_changes @ moving,
+            dt @ moving,
+        )
+
+    @classmethod
+    def total(cls, parts: Sequence[ModeSums]) -> ModeSums:
+        """The sum of one or more."""
+        columns = zip(*(vars(part).values() for part in parts), strict=True)
+        return cls(*(np.sum(column, axis=0) for column in columns))
+
+    def faded(self, kept: Floats) -> ModeSums:
+        """Each mode's sums scaled by its own share."""
+        return ModeSums(*((column.T * kept).T for column in vars(self).values()))
+
+
+def maximise_modes(automaton: Automaton, sums: ModeSums, scale: Scale) -> Automaton:
+    """The switching rates, and turn rates, that best explain the sums."""
+    count = len(automaton.modes)
+    images = mirrors(automaton) or list(range(count))
+    borrowed = _MIRROR_HALF_TURNS * scale.half_turn
+    share = borrowed / (sums.stayed[images] + borrowed)
+    switches = (
+        sums.switches + share[:, None] * sums.switches[np.ix_(images, images)] + _PRIOR_SWITCHES
+    )
+    seconds = sums.stayed + share * sums.stayed[images] + _PRIOR_SWITCHES * count * scale.half_turn
+    modes = list(automaton.modes)
+    for index, mode in enumerate(modes):
+        if mode.side:
+            image, old = images[index], abs(mode.turn_rate)
+            angle = (
+                mode.side * sums.turned[index]
+                + share[index] * modes[image].side * sums.turned[image]
+            )
+            time = sums.turning[index] + share[index] * sums.turning[image]
+            rate = (angle + old * scale.period) / (time + scale.period)  # an unused mode stays put
+            modes[index] = replace(
+                mode, turn_rate=mode.side * float(np.clip(rate, old / 2, min(2 * old, 100)))
+            )
+    rates = switches / seconds[:, None] * (1 - np.eye(count))
+    return replace(automaton, modes=tuple(modes), switch_rates=as_matrix(rates))

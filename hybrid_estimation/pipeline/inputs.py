@@ -1,0 +1,50 @@
+"""The logs and models that the verbs accept, in whichever form the caller has them."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from hybrid_estimation.automaton.model_file import Model, load_model
+from hybrid_estimation.errors import LogError
+from hybrid_estimation.files import PathLike
+from hybrid_estimation.flight.samples import SensorLog
+from hybrid_estimation.flight.track import Track
+from hybrid_estimation.flight.windows import airborne_stretches
+from hybrid_estimation.pipeline.fusing import SETTINGS, read_track
+from hybrid_estimation.settings.declare import declared
+
+Log = PathLike | SensorLog | Track
+
+
+def each_log(logs: Log | Iterable[Log]) -> list[Log]:
+    """One log, or several, as a list."""
+    given = [logs] if isinstance(logs, str | os.PathLike | SensorLog | Track) else list(logs)
+    if not given:
+        raise LogError("no log was given")
+    return given
+
+
+def track_of(log: Log, settings: Mapping[str, Any]) -> Track:
+    """The log's track, read with those of the settings that apply to reading."""
+    if not isinstance(log, str | os.PathLike | SensorLog | Track):
+        raise LogError(
+            f"expected a path, a SensorLog or a Track (see Track.from_arrays), "
+            f"not {type(log).__name__}"
+        )
+    names = {item.name for group in SETTINGS for item in declared(group)}
+    return read_track(log, **{name: value for name, value in settings.items() if name in names})
+
+
+def flights_of(logs: Log | Iterable[Log], settings: Mapping[str, Any]) -> list[Track]:
+    """The airborne stretches of the logs. A Track is taken as it stands."""
+    flights = []
+    for log in each_log(logs):
+        flights += [log] if isinstance(log, Track) else airborne_stretches(track_of(log, settings))
+    return flights
+
+
+def model_of(model: Model | PathLike) -> Model:
+    """The model, loaded if it is a path."""
+    return load_model(model) if isinstance(model, str | os.PathLike) else model
