@@ -17,10 +17,12 @@ cdef extern from *:
     #define WIDE_CLONES
     #endif
     #define WIDE_INLINED __attribute__((always_inline))
+    #define WIDE_FLATTENED __attribute__((flatten)) WIDE_CLONES
     #pragma GCC diagnostic ignored "-Wattributes"  /* Cython gives temporaries these types too */
     """
     # Cython has no syntax for function attributes, so they ride on the return type.
     ctypedef int dispatched_int "WIDE_CLONES int"
+    ctypedef int flattened_int "WIDE_FLATTENED int"  # dispatched, with all that it calls inlined
     ctypedef int inlined_int "WIDE_INLINED int"
     ctypedef double inlined_double "WIDE_INLINED double"
 
