@@ -44,7 +44,7 @@ class Fuser:
         self.settings = settings or FusionSettings()
         self._kinds = feeds.KINDS_OF_SOURCE[self.settings.source]
         self._feeds = feeds.Feeds(self.settings)
-        self._navigator = Navigator(_tuning(self.settings))
+        self._navigator = Navigator(tuning_of(self.settings))
         self._odometry: Odometry | None = None
 
     def add(self, samples: Samples) -> list[TrackPoint]:
@@ -161,7 +161,8 @@ def _state_of(odometry: Odometry) -> State:
     )
 
 
-def _tuning(settings: FusionSettings) -> dict[str, Any]:
+def tuning_of(settings: FusionSettings) -> dict[str, Any]:
+    """The settings in the kernel's units."""
     lever, mounting = _geometry(settings)
     knows_declination = settings.declination is not None or has_magnetic_model()
     return {

@@ -72,7 +72,7 @@ cdef inline void feed(Stream* s, int sensor, Table* table) noexcept nogil:
     elif sensor == FIXES:
         memcpy(&fix.point, first, sizeof(Point))
         if fabs(fix.point.position.x) < 1e9 and fabs(fix.point.position.y) < 1e9:
-            fix.point.position.z = within(fix.point.position.z, 1e6)
+            fix.point.position.z = within(fix.point.position.z, 1e9)
             fix.point.position_variance = variances_of(fix.point.position_variance)
             fix.convergence, fix.declination, fix.dip = second[0], second[1], second[2]
             fix.epoch, fix.stamp, fix.velocity_lead = second[3], sample.stamp, 0
@@ -299,6 +299,20 @@ cdef class Navigator:
                 view[i, j] = variances[i] if i == j else now.covariance[i][j]
         return s.queued_to, values, covariance
 
+    def leader(self):
+        """The leading filter where it stands, behind the IMU: stamp, attitude, states, covariance.
+
+        The states are in the covariance's order, with zeros for the attitude's error.
+        """
+        cdef Filter f = self.stream.bank.filters[0]
+        cdef Motion* m = &f.motion
+        spread(&f)
+        vectors = [m.position, m.velocity, vec(0, 0, 0), m.gyro_bias, m.accel_bias]
+        states = [value for vector in vectors for value in vector.values()]
+        states += f.baro_offset, f.compass_offset, f.delay, f.position_lead
+        attitude = m.attitude.w, m.attitude.x, m.attitude.y, m.attitude.z
+        return self.stream.bank_at, np.array(attitude), np.array(states), np.array(f.covariance)
+
     def status(self):
         """Counters, calibration and what is observed, by name."""
         cdef Stream* s = self.stream
@@ -311,8 +325,6 @@ cdef class Navigator:
             has_height=b.time - b.height_at < OUTAGE,
             heading_sigma=s.sigmas[3],
             hypotheses=b.size,
-            imu_period=s.imu_clock.period,
             delay=b.filters[0].delay - b.filters[0].position_lead,
-            velocity_delay=b.filters[0].delay,
             compass_offset=b.filters[0].compass_offset,
         )

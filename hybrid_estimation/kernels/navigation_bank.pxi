@@ -66,7 +66,7 @@ ctypedef struct Bank:
     double liveliness  # m²/s², the recent mean square of the speed
     # The compass.
     Vec field  # its latest reading, in the leader's world frame
-    double north, dip
+    double north, dip, compass_miss
     bint has_field, has_heading
     # The barometer.
     double baro_sum
@@ -80,6 +80,7 @@ ctypedef struct Bank:
     # The receiver.
     Vec last_residual, receiver_variance
     double scatter  # m², the white part of its horizontal error
+    int64_t corrections
     double refused_for, height_refused_for, misfit, doubt
     bint placed, has_height, moved
 
@@ -216,7 +217,7 @@ cdef void take_field(Bank* b, Vec reading) noexcept nogil:
     """Use the compass, for heading only."""
     cdef Sensitivity h = reads(YAW)
     cdef Filter* f = &b.filters[0]
-    cdef Vec field
+    cdef double miss
     cdef int k
     if b.time - b.compass_at < AIDING_STEP:
         return
@@ -235,14 +236,18 @@ cdef void take_field(Bank* b, Vec reading) noexcept nogil:
     for k in range(b.size):
         f = &b.filters[k]
         if f.follows_compass:
-            field = times(&f.motion.to_world, reading)
-            observe_robustly(
-                f,
-                &h,
-                wrapped(heading_error(b, field) - f.compass_offset),
-                squared(b.tuning.compass_noise),
-                b.tuning.gate,
-            )
+            miss = wrapped(heading_error(b, times(&f.motion.to_world, reading)) - f.compass_offset)
+            if b.phase == AIDED and b.size == 1:
+                watch_compass(b, miss)
+            observe_robustly(f, &h, miss, squared(b.tuning.compass_noise), b.tuning.gate)
+
+
+cdef void watch_compass(Bank* b, double miss) noexcept nogil:
+    """A compass that keeps contradicting the fixes has a larger offset than was believed."""
+    b.compass_miss += blend(AIDING_STEP, 5.0) * (miss - b.compass_miss)
+    if fabs(b.compass_miss) > b.tuning.compass_noise:
+        forget(&b.filters[0], COMPASS_OFFSET, 1, 1)
+        b.compass_miss = 0
 
 
 cdef void turn_world(Filter* f, Quat turn) noexcept nogil:

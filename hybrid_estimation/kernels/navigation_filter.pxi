@@ -206,12 +206,11 @@ cdef void fold(Filter* f) noexcept nogil:
     memset(f.error, 0, sizeof(f.error))
 
 
-cdef double observe_robustly(
+cdef void observe_robustly(
     Filter* f, const Sensitivity* h, double residual, double noise, double gate
 ) noexcept nogil:
-    """Update with less weight the further a residual lies beyond the gate; return its σ²s."""
+    """Update with less weight the further a residual lies beyond the gate."""
     cdef double variance = predicted_variance(f, h) + noise
     cdef double distance = squared(residual) / variance
     observe(f, h, residual, noise + variance * max(distance / squared(gate) - 1, 0.0))
     fold(f)
-    return distance

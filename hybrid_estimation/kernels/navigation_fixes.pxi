@@ -276,8 +276,9 @@ cdef void correct_all(Bank* b, const Reading* r, double dt) noexcept nogil:
         prune(b)
     change = minus(misses.residual, b.last_residual)
     b.last_residual = misses.residual
-    b.scatter += 0.03 * (
-        min(0.25 * (squared(change.x) + squared(change.y)), 5 * r.position_noise.x) - b.scatter
+    b.corrections += 1
+    b.scatter += max(0.03, 1.0 / b.corrections) * (
+        min(0.25 * (squared(change.x) + squared(change.y)), 9 * r.position_noise.x) - b.scatter
     )
     dt = min(dt, 1.0)  # one fix after a dropout is not a lasting disagreement
     b.counts.outlier += misses.position > gate

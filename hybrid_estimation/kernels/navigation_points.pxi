@@ -1,6 +1,8 @@
 # One track point for each fix: fused if the filter is running, else the fix as it came.
 
 cdef double LEAP = 200.0  # m; a longer step that no speed explains begins a new segment
+cdef double SUSPECT = 0.2  # recent share of outlying velocities at which the fix is the better point
+cdef double UNTRUSTED = 2.0  # recent alignments at which the same holds
 
 
 cdef void add_fix(Stream* s, Fix fix) noexcept nogil:
@@ -91,7 +93,7 @@ cdef inline bint can_fuse(Stream* s, const Fix* fix) noexcept nogil:
 
 cdef bint fuse_fix(Stream* s, const Fix* fix, Point* point) noexcept nogil:
     """Correct the bank, and replace the point by its state at the fix's stamp if that is sound."""
-    cdef Filter then
+    cdef Motion then
     cdef Step last
     cdef int64_t k
     if fix.stamp > s.queued_to:
@@ -101,25 +103,19 @@ cdef bint fuse_fix(Stream* s, const Fix* fix, Point* point) noexcept nogil:
     s.present = s.bank.filters[0]
     k = project(s, &s.present.motion, s.next_step, fix.stamp)
     spread(&s.present)
-    if s.bank.phase == AIDED:
-        then.motion = s.present.motion
-        last = step_at(s, k - 1)[0]
-        if fix.stamp > last.stamp:  # the next sample is the future: carry on with the last
-            reckon(&then.motion, &last, seconds(fix.stamp, last.stamp))
+    then, last = s.present.motion, step_at(s, k - 1)[0]
+    if k > s.next_step or s.bank_at > s.started_at:  # the next sample is the future: use the last
+        reckon(&then, &last, seconds(fix.stamp, last.stamp))
     project(s, &s.present.motion, k, s.queued_to)
     settle_present(s)
-    if s.bank.doubt > UNTRUSTED or (s.bank.phase != AIDED and isnan(point.velocity.x)):
-        return False
-    if s.bank.phase == AIDED:
-        describe(s, &then.motion, point)
-    else:  # allow for the delay already, so that the track does not step when alignment ends
-        point.position = plus(point.position, level_if_unknown(point.velocity), s.present.delay - s.present.position_lead)
-        point.position_variance = vec(
-            s.bank.filters[0].covariance[0][0], s.bank.filters[0].covariance[1][1],
-            point.position_variance.z,
+    if s.bank.phase == AIDED and s.bank.doubt <= UNTRUSTED and s.bank.misfit <= SUSPECT:
+        describe(s, &then, point)
+        return True
+    if not isnan(point.velocity.x):  # allow for the delay, so that the track does not step
+        point.position = plus(
+            point.position, level_if_unknown(point.velocity), s.present.delay - s.present.position_lead
         )
-        point.velocity_variance = vec(NAN, NAN, NAN)
-    return True
+    return False
 
 
 cdef void describe(const Stream* s, const Motion* m, Point* point) noexcept nogil:
@@ -147,7 +143,7 @@ cdef bint leaps(Stream* s, const Fix* fix, bint fused) noexcept nogil:
     cdef double gain = max(0.1, 1.0 / s.first_fix)
     cdef bint leapt = s.first_fix > 1 and distance > LEAP + plausible * dt
     s.usual_speed += gain * (min(distance / dt, plausible) - s.usual_speed)
-    if fused and s.bank.phase == AIDED:
+    if fused:
         return s.bank.moved
     return leapt
 

@@ -19,7 +19,6 @@ cdef double COAST_TURN = 0.3  # rad/√s
 cdef double COAST_SPEED = 2.0  # m/s/√s
 cdef double GYRO_SCALE_NOISE = 0.003  # √s
 cdef double SLOWEST_COURSE = 1.0  # m/s; below it a turn rate means nothing
-cdef double UNTRUSTED = 2.0  # recent alignments at which bare fixes are the better track
 
 ctypedef struct Sample:
     int64_t stamp
