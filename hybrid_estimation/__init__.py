@@ -35,6 +35,16 @@ _HOMES = {
     "Track": "flight.track",
     "TrackPoint": "flight.track",
     "describe": "automaton.description",
+    "learn_switched": "pipeline.switched",
+    "track_switched": "pipeline.switched",
+    "simulate_switched": "simulation.switched",
+    "LinearMode": "automaton.linear",
+    "LinearModel": "automaton.linear",
+    "LinearTracker": "tracking.linear",
+    "GuardEvidence": "learning.switched.evidence",
+    "HazardGuard": "automaton.guards",
+    "LinearTerm": "automaton.guards",
+    "RadialTerm": "automaton.guards",
 }
 __all__ = sorted(_HOMES)
 

@@ -63,6 +63,8 @@ def condition(guard: Guard, own: str, target: str, context: Context) -> str | No
             if isinstance(term, LinearTerm):
                 slopes[name] = slopes.get(name, 0.0) + weight
     curved = [(term, weights) for term, weights in terms if not isinstance(term, LinearTerm)]
+    if curved and len(guard.features) == 1 and context.speed is None:
+        return _ranges(terms, margin, context) or None
     margin += sum(float(_values(term, context) @ weights) for term, weights in curved)
     clauses = [
         _half_space(slopes, margin, context, soft=isinstance(guard, HazardGuard)),
@@ -75,6 +77,22 @@ def condition(guard: Guard, own: str, target: str, context: Context) -> str | No
 def _values(term: Term, context: Context) -> Floats:
     row = [context.value(name) for name in term.features]
     return basis([term], term.features, np.array([row]))[0]
+
+
+def _ranges(terms: Sequence[tuple[Term, Floats]], margin: float, context: Context) -> str:
+    """The values at which a curved guard of one feature fires, or else comes nearest to it."""
+    name = terms[0][0].features[0]
+    quantity, typical = context.quantities[name], context.value(name)
+    # Only as far as the data are known to reach: beyond them, bells fade and mean nothing.
+    known = [c[0] for term, _ in terms if isinstance(term, RadialTerm) for c in term.centres]
+    known = known or [quantity.centre - 2 * quantity.spread, quantity.centre + 2 * quantity.spread]
+    grid = np.linspace(min(*known, typical), max(*known, typical), _GRID)
+    values = basis([term for term, _ in terms], [name], grid[:, None])
+    curve = margin + values @ np.concatenate([weights for _, weights in terms])
+    fires = curve > (0 if np.max(curve) > 0 else np.max(curve) - _NOTICEABLE)
+    firsts = np.flatnonzero(fires & ~np.append(False, fires[:-1]))
+    words = " or ".join(quantity.within(*_run_about(grid, fires, int(k))) for k in firsts)
+    return "" if fires.all() else words if np.max(curve) > 0 else f"{words} (gradually)"
 
 
 def _half_space(slopes: dict[str, float], margin: float, context: Context, soft: bool) -> str:

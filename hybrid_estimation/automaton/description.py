@@ -9,7 +9,9 @@ from typing import Any
 
 from hybrid_estimation.automaton.aircraft import FEATURE_UNITS, AircraftModel, Mode, Scale
 from hybrid_estimation.automaton.conditions import Context, condition
+from hybrid_estimation.automaton.dynamics_words import mode_lines, quantities_of
 from hybrid_estimation.automaton.guards import Guard
+from hybrid_estimation.automaton.linear import LinearModel
 from hybrid_estimation.automaton.model_file import Model, load_model
 from hybrid_estimation.automaton.quantities import Quantity, bearing, rounded
 from hybrid_estimation.files import PathLike
@@ -64,11 +66,29 @@ def outline(model: Model | PathLike) -> Outline:
     """The parts of a description."""
     if not isinstance(model, Model):
         model = load_model(model)
-    found = _aircraft(model)
+    found = _aircraft(model) if isinstance(model, AircraftModel) else _linear(model)
     for name, share in _numbers(model.provenance.get("mode_shares")).items():
         if name in found.modes:
             found.modes[name][0] += f"; {share:.0%} of the time"
     return replace(found, notes=found.notes + _history(model.provenance))
+
+
+def _linear(model: LinearModel) -> Outline:
+    context, names = Context(quantities_of(model), model.period), model.mode_names
+    switches = [
+        switch
+        for mode, chances in zip(model.modes, model.transitions, strict=True)
+        for switch in _exits(
+            mode.name,
+            mode.guard,
+            {name: chance / model.period for name, chance in zip(names, chances, strict=True)},
+            context,
+            model.provenance,
+        )
+    ]
+    title = f"Switched linear model {model.model_id}, a step every {model.period:g} s"
+    modes = {name: mode_lines(model, k) for k, name in enumerate(names)}
+    return Outline(title, modes, switches, [])
 
 
 def _aircraft(model: AircraftModel) -> Outline:

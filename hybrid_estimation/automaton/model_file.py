@@ -8,10 +8,11 @@ from pathlib import Path
 
 from hybrid_estimation.automaton.aircraft import AircraftModel
 from hybrid_estimation.automaton.encoding import decode, encode
+from hybrid_estimation.automaton.linear import LinearModel
 from hybrid_estimation.errors import ModelError
 from hybrid_estimation.files import PathLike, replacing
 
-Model = AircraftModel
+Model = AircraftModel | LinearModel
 
 FORMAT = "hybrid_estimation model"
 VERSION = 1

@@ -130,6 +130,11 @@ class HazardProblem:
         bias = as_row(weights[0] - self._centre @ slopes)
         return HazardGuard(bias, with_weights(self.terms, slopes), tuple(targets), floor)
 
+    def weights_of(self, guard: HazardGuard) -> Floats:
+        """The inverse of :meth:`guard`, for a guard with these terms."""
+        slopes = np.vstack([term.weights for term in guard.terms])
+        return np.vstack([guard.bias + self._centre @ slopes, slopes * self._spread[:, None]])
+
     def _chances(self, weights: Floats, rows: Ints | slice) -> Floats:
         odds = np.exp(np.minimum(self.design[rows] @ weights + self._log_dt[rows, None], 200))
         return np.column_stack([np.ones(len(odds)), odds]) / (1 + odds.sum(axis=1, keepdims=True))

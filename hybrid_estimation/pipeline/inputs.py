@@ -6,8 +6,9 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from hybrid_estimation.automaton.aircraft import AircraftModel
 from hybrid_estimation.automaton.model_file import Model, load_model
-from hybrid_estimation.errors import LogError
+from hybrid_estimation.errors import LogError, ModelError
 from hybrid_estimation.files import PathLike
 from hybrid_estimation.flight.samples import SensorLog
 from hybrid_estimation.flight.track import Track
@@ -48,3 +49,11 @@ def flights_of(logs: Log | Iterable[Log], settings: Mapping[str, Any]) -> list[T
 def model_of(model: Model | PathLike) -> Model:
     """The model, loaded if it is a path."""
     return load_model(model) if isinstance(model, str | os.PathLike) else model
+
+
+def aircraft_of(model: Model | PathLike) -> AircraftModel:
+    """The model, for a job that only aircraft have."""
+    loaded = model_of(model)
+    if not isinstance(loaded, AircraftModel):
+        raise ModelError("this needs an aircraft's model, not one that was learned with states")
+    return loaded

@@ -2,32 +2,64 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import Any, overload
 
 from hybrid_estimation.automaton.aircraft import AircraftModel
+from hybrid_estimation.automaton.linear import LinearModel
+from hybrid_estimation.automaton.model_file import Model
 from hybrid_estimation.em.loop import Progress, no_progress
-from hybrid_estimation.errors import TooLittleDataError
+from hybrid_estimation.errors import SettingError, TooLittleDataError
 from hybrid_estimation.files import PathLike
 from hybrid_estimation.learning.aircraft import learn_aircraft
 from hybrid_estimation.pipeline import fusing
 from hybrid_estimation.pipeline.inputs import Log, flights_of, model_of
-from hybrid_estimation.settings.declare import refuse_unknown
+from hybrid_estimation.pipeline.switched import learn_switched
+from hybrid_estimation.settings.declare import declared, refuse_unknown
 from hybrid_estimation.settings.learning import LearningSettings
+from hybrid_estimation.settings.switched import SwitchedSettings
 
 SETTINGS = (LearningSettings, *fusing.SETTINGS)
 
 
+@overload
+def learn(  # type: ignore[overload-overlap]
+    logs: Any,
+    start: Model | PathLike | None = None,
+    progress: Progress | None = None,
+    *,
+    states: str | Sequence[str],
+    **settings: Any,
+) -> LinearModel: ...
+@overload
 def learn(
     logs: Log | Iterable[Log],
-    start: AircraftModel | PathLike | None = None,
+    start: AircraftModel | None = None,
     progress: Progress | None = None,
     **settings: Any,
-) -> AircraftModel:
-    """Learn modes and guards from flights, with no labels. A start keeps its modes' names."""
+) -> AircraftModel: ...
+@overload
+def learn(
+    logs: Any, start: LinearModel | PathLike, progress: Progress | None = None, **settings: Any
+) -> Model: ...
+def learn(
+    logs: Any,
+    start: Model | PathLike | None = None,
+    progress: Progress | None = None,
+    **settings: Any,
+) -> Model:
+    """Learn modes and guards from flights, with no labels. A start keeps its modes' names.
+
+    With ``states``, the logs are tables of any switched system: see ``learn_switched``.
+    """
+    earlier = None if start is None else model_of(start)
+    if "states" in settings or isinstance(earlier, LinearModel):
+        return learn_switched(logs, start=earlier, progress=progress, **settings)
+    for item in declared(SwitchedSettings):
+        if item.name in settings:
+            raise SettingError(f"{item.name} is for a switched system: name its states too")
     refuse_unknown(settings, *SETTINGS)
     chosen, progress = LearningSettings.pick(settings), progress or no_progress
-    earlier = None if start is None else model_of(start)
     progress("reading", 0.0)
     flights = flights_of(logs, settings)
     if not flights:

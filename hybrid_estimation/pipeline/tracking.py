@@ -4,16 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 
 from hybrid_estimation.automaton.aircraft import AircraftModel
+from hybrid_estimation.automaton.linear import LinearModel
+from hybrid_estimation.automaton.model_file import Model
+from hybrid_estimation.errors import SettingError
 from hybrid_estimation.files import PathLike
 from hybrid_estimation.flight.track import Track
 from hybrid_estimation.flight.windows import Windower
 from hybrid_estimation.pipeline import fusing
-from hybrid_estimation.pipeline.inputs import Log, flights_of, model_of, track_of
+from hybrid_estimation.pipeline.inputs import Log, aircraft_of, flights_of, model_of, track_of
+from hybrid_estimation.pipeline.switched import SwitchedTrack, track_switched
 from hybrid_estimation.settings.declare import refuse_unknown
 from hybrid_estimation.settings.tracking import TrackingSettings
 from hybrid_estimation.tracking.estimates import Estimate, Forecast
@@ -64,12 +68,30 @@ class Tracked:
         }
 
 
+@overload
 def track(
-    log: Log, model: AircraftModel | PathLike | None = None, online: bool = False, **settings: Any
-) -> Tracked:
-    """Track a flight causally. ``online`` learns as it goes, from the model if there is one."""
+    log: Log, model: AircraftModel | None = None, online: bool = False, **settings: Any
+) -> Tracked: ...
+@overload
+def track(
+    log: Any, model: LinearModel | PathLike, online: bool = False, **settings: Any
+) -> Tracked | SwitchedTrack: ...
+def track(
+    log: Any, model: Model | PathLike | None = None, online: bool = False, **settings: Any
+) -> Tracked | SwitchedTrack:
+    """Track a flight causally. ``online`` learns as it goes, from the model if there is one.
+
+    With a model that was learned with states, the log is a table: see ``track_switched``.
+    """
+    loaded = None if model is None else model_of(model)
+    if isinstance(loaded, LinearModel):
+        if online:
+            raise SettingError(
+                "online is for aircraft; to update this model, learn with it as start"
+            )
+        return track_switched(log, loaded, **settings)
     refuse_unknown(settings, *SETTINGS)
-    tracker = Tracker(None if model is None else model_of(model), TrackingSettings.pick(settings))
+    tracker = Tracker(loaded, TrackingSettings.pick(settings))
     flight = track_of(log, settings)
     estimates, forecasts = (
         _joined(list(_run_online(tracker, flight))) if online else tracker.run(flight)
@@ -80,7 +102,7 @@ def track(
 def smooth(log: Log, model: AircraftModel | PathLike, **settings: Any) -> Smoothed:
     """The flight in hindsight, with its table of manoeuvres."""
     refuse_unknown(settings, *fusing.SETTINGS)
-    return smooth_track(model_of(model), track_of(log, settings))
+    return smooth_track(aircraft_of(model), track_of(log, settings))
 
 
 def evaluate(
@@ -89,7 +111,7 @@ def evaluate(
     """Compare a model with its guard-less partner on the airborne part of some flights."""
     refuse_unknown(settings, *SETTINGS)
     return evaluate_tracks(
-        model_of(model), flights_of(logs, settings), TrackingSettings.pick(settings)
+        aircraft_of(model), flights_of(logs, settings), TrackingSettings.pick(settings)
     )
 
 

@@ -9,6 +9,7 @@ from hybrid_estimation.errors import SettingError
 from hybrid_estimation.settings.declare import Settings, refuse_unknown
 from hybrid_estimation.settings.mobility import TraceSettings
 from hybrid_estimation.settings.simulation import SimulationSettings
+from hybrid_estimation.settings.switched import CircuitSettings, RunSettings
 
 
 class Kind(NamedTuple):
@@ -29,6 +30,12 @@ KINDS = {
     "random-turns": Kind("straights and turns of random side and length"),
     "multirotor": Kind("a survey that brakes, steps sideways and sets off again"),
     "mobility": Kind("trajectories from a mobility model", TraceSettings, "traces.from_file"),
+    "rc-circuit": Kind(
+        "a capacitor switched between 3 and 4 V", CircuitSettings, "switched.circuit"
+    ),
+    "model": Kind(
+        "a run of a model that `learn --states` wrote", RunSettings, "switched.from_file"
+    ),
 }
 
 

@@ -9,6 +9,7 @@ import sys
 from hybrid_estimation.cli.options import add_reading_settings, add_settings, given_settings
 from hybrid_estimation.cli.progress import progress_bar
 from hybrid_estimation.settings.learning import LearningSettings
+from hybrid_estimation.settings.switched import SwitchedSettings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,6 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--start", metavar="M.json", help="a model to start from; its modes keep their names"
     )
     add_settings(parser, LearningSettings, "learning")
+    add_settings(parser, SwitchedSettings, "any switched system, from the columns of CSV files")
     add_reading_settings(parser)
 
 
@@ -28,10 +30,9 @@ def run(arguments: argparse.Namespace) -> None:
     from hybrid_estimation.automaton.model_file import save_model, to_json
     from hybrid_estimation.pipeline.learning import SETTINGS, learn
 
+    settings = given_settings(arguments, *SETTINGS, SwitchedSettings)
     with progress_bar() as progress:
-        model = learn(
-            arguments.logs, arguments.start, progress, **given_settings(arguments, *SETTINGS)
-        )
+        model = learn(arguments.logs, arguments.start, progress, **settings)
     if arguments.output:
         save_model(model, arguments.output)
     else:

@@ -1,0 +1,1 @@
+"""Learning any switched linear system from exact states, after Santana et al. (AAAI 2015)."""

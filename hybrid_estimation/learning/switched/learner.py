@@ -1,0 +1,163 @@
+"""From steps to a model: find the modes, choose their guards, and fit both together."""
+
+from __future__ import annotations
+
+import logging
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from hybrid_estimation.automaton.linear import LinearModel
+from hybrid_estimation.em.loop import Fit, Outcome, Progress
+from hybrid_estimation.errors import SettingError, TooLittleDataError
+from hybrid_estimation.learning.switched.choosing import Candidate, Choice, choose, cross_validated
+from hybrid_estimation.learning.switched.em import Em, Iterate, first_iterate
+from hybrid_estimation.learning.switched.evidence import GuardEvidence, GuardFitter
+from hybrid_estimation.learning.switched.exporting import from_model, switch_points, to_model
+from hybrid_estimation.learning.switched.growing import grow
+from hybrid_estimation.learning.switched.soft import tuned_fitter
+from hybrid_estimation.learning.switched.steps import Steps
+from hybrid_estimation.learning.switched.svm import SvmFitter
+from hybrid_estimation.settings.learning import LearningSettings
+from hybrid_estimation.settings.switched import SwitchedSettings
+
+_FAMILIES = ("linear", "radial")
+_MOST_SVM_ROWS = 6000  # an SVM's time grows with the square of its rows
+_SWITCHES_TO_RELEARN = 4  # with fewer, a warm start keeps a mode's guard
+_notes = logging.getLogger(__name__)
+
+
+def fit_model(
+    steps: Steps,
+    learning: LearningSettings,
+    switched: SwitchedSettings,
+    *,
+    start: LinearModel | None,
+    label_names: Sequence[str],
+    outputs: Sequence[str],
+    fitter: GuardFitter | None,
+    progress: Progress,
+) -> LinearModel:
+    """Learn from a model, else from the steps' labels if they have names, else from nothing."""
+    candidates = _candidates(learning, switched, fitter)
+    needed = steps.dynamics.fewest_steps * (learning.modes or len(label_names) or 1)
+    if len(steps) < needed:
+        raise TooLittleDataError(f"there are {len(steps)} steps to learn from; {needed} are needed")
+    em = Em(steps, learning.seed, _Stage(progress, "finding modes"))
+    if switched.guard_method == "svm":
+        em.most_rows = _MOST_SVM_ROWS
+    if start is not None:
+        first = from_model(steps, start if learning.guards else start.without_guards())
+        fit = em.run(first, learning.max_iterations)
+    elif label_names:
+        weights = (steps.labels[:, None] == np.arange(len(label_names))).astype(float)
+        fit = em.run(first_iterate(steps, label_names, weights), learning.max_iterations)
+    else:
+        fit = grow(em, learning.modes, learning.max_iterations, learning.seed)
+    em.tick = _Stage(progress, "fitting guards")
+    choices: list[Choice] = []
+    # Guards sharpen the posterior, so a second choice can differ from the first.
+    for _ in range(2 if candidates else 0):
+        earlier = choices
+        fit, choices = _with_guards(em, fit, candidates, learning.max_iterations, earlier)
+        if choices is earlier:
+            break
+    progress("fitting guards", 1.0)
+    _warn_of_doubts(fit)
+    model = to_model(fit.parameters, outputs, start)
+    return replace(model, provenance=_provenance(em, fit, choices))
+
+
+def _candidates(
+    learning: LearningSettings, switched: SwitchedSettings, fitter: GuardFitter | None
+) -> dict[str, Candidate]:
+    if learning.features not in ("auto", *_FAMILIES):
+        raise SettingError(
+            f"{learning.features} features are for aircraft; with states, use linear or radial"
+        )
+    families = _FAMILIES if learning.features == "auto" else (learning.features,)
+    if not learning.guards:
+        return {}
+    if fitter is not None:
+        return {"custom": cross_validated(fitter)}
+    if switched.guard_method == "soft":
+        return {family: partial(tuned_fitter, family=family) for family in families}
+    return {
+        f"{family} SVM": cross_validated(SvmFitter(family == "radial", switched.svm_penalty))
+        for family in families
+    }
+
+
+def _with_guards(
+    em: Em,
+    fit: Fit[Iterate, None],
+    candidates: dict[str, Candidate],
+    max_iterations: int,
+    earlier: list[Choice],
+) -> tuple[Fit[Iterate, None], list[Choice]]:
+    """Choose each mode's fitter and run EM with them, unless that would change nothing."""
+    iterate, choices, guards = fit.parameters, [], []
+    if earlier and not any(iterate.guards):
+        return fit, earlier
+    for seen in em.evidence(iterate, visits=True):
+        em.tick()
+        choices.append(choose(seen, candidates))
+        if fitter := choices[-1].fitter:
+            guards.append(fitter(replace(seen, previous=None)))
+        else:
+            guards.append(seen.previous if _switches(seen) < _SWITCHES_TO_RELEARN else None)
+    if not any(guards) and not any(iterate.guards):
+        return fit, choices
+    fitters = [choice.fitter for choice in choices]
+    return em.run(replace(iterate, guards=tuple(guards)), max_iterations, fitters), choices
+
+
+def _switches(seen: GuardEvidence) -> float:
+    return float(seen.counts.sum() - seen.counts[:, seen.mode].sum())
+
+
+def _provenance(em: Em, fit: Fit[Iterate, None], choices: list[Choice]) -> dict[str, Any]:
+    iterate = fit.parameters
+    evidence = em.evidence(iterate)
+    families = sorted({choice.family for choice in choices if choice.fitter})
+    provenance = {
+        "outcome": fit.outcome.value,
+        "samples": len(em.steps) + int(em.steps.starts.sum()),
+        "log_likelihood": iterate.posterior.log_evidence,
+        "mode_shares": dict(
+            zip(iterate.names, (iterate.masses / len(em.steps)).tolist(), strict=True)
+        ),
+        "switch_points": switch_points(evidence),
+    }
+    if families:
+        gain = sum(choice.gain for choice in choices) / max(sum(map(_switches, evidence)), 1)
+        provenance |= {"features": " and ".join(families), "held_out_gain": gain}
+    elif choices and len(choices) > 1 and not any(iterate.guards):
+        _notes.info("no guard predicted held-out switches, so the modes switch at fixed chances")
+    return provenance
+
+
+def _warn_of_doubts(fit: Fit[Iterate, None]) -> None:
+    iterate = fit.parameters
+    if fit.outcome is not Outcome.CONVERGED:
+        _notes.warning(
+            "the fit has not converged (%s); the best iterate is kept", fit.outcome.value
+        )
+    for name, mass in zip(iterate.names, iterate.masses, strict=True):
+        if mass < iterate.steps.dynamics.fewest_steps:
+            _notes.warning("%s has only %.0f steps, so it keeps its first equations", name, mass)
+
+
+class _Stage:
+    """Reports a stage of unknown length as a share that creeps towards 1."""
+
+    def __init__(self, progress: Progress, name: str) -> None:
+        self._progress, self._name, self._ticks = progress, name, 0
+
+    def __call__(self) -> None:
+        self._ticks += 1
+        self._progress(self._name, -math.expm1(-self._ticks / 150))
