@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import shutil
 import sqlite3
 from contextlib import closing, suppress
@@ -17,14 +18,21 @@ MAGIC = b"SQLite format 3\0"
 def read_sqlite(path: Path, contents: Contents) -> None:
     """Add the file's messages to ``contents``."""
     journal = path.with_name(f"{path.name}-wal")
-    if not (journal.is_file() and journal.stat().st_size):
+    journalled = journal.is_file() and journal.stat().st_size > 0
+    with path.open("rb") as stream:
+        page_size = int.from_bytes(stream.read(18)[16:], "big")
+    torn = path.stat().st_size % (page_size if page_size > 1 else 1 << 16)
+    if not (journalled or torn):
         _read_database(f"{path.resolve().as_uri()}?immutable=1", contents)
         return
     # After a crash the last messages are in the journal, and replaying it writes to the database.
+    # SQLite would also fill a torn last page with zeros, and hand those out as messages.
     with TemporaryDirectory() as folder:
         copy = Path(folder, "bag.db3")
         shutil.copyfile(path, copy)
-        shutil.copyfile(journal, f"{copy}-wal")
+        os.truncate(copy, copy.stat().st_size - torn)
+        if journalled:
+            shutil.copyfile(journal, f"{copy}-wal")
         _read_database(copy.as_uri(), contents)
 
 

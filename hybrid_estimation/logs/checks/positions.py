@@ -15,6 +15,7 @@ _MOVING = 2.0  # m/s
 _FEWEST = 10  # samples that a verdict rests on
 _NEIGHBOURS = 10
 _FINE_ROUNDING = 0.03  # m: what seven decimals of a degree leave
+_INTERPOLATED = 0.08  # receivers' own smoothing leaves up to about 5% of positions in line
 _FASTEST = 1000.0  # m/s
 
 
@@ -31,7 +32,7 @@ def path_of(fixes: Fixes) -> tuple[Floats, Floats]:
 
 def flown_velocity(fixes: Fixes, at: Floats) -> Floats:
     """Velocity from the positions about each time; NaN where there are none close by."""
-    t, path = path_of(fixes)
+    t, path = path_of(fixes) if len(fixes.stamps) else (at[:0], fixes.position)
     if len(t) < 3:
         return np.full((len(at), 3), np.nan)
     reach = max(_BASELINE / 2, np.median(np.diff(t)))
@@ -76,7 +77,7 @@ def position_problems(fixes: Fixes, velocities: Velocities | None) -> list[str]:
     nearby = sliding_window_view(np.pad(steps / dt, _NEIGHBOURS, "reflect"), 2 * _NEIGHBOURS + 1)
     pace = np.median(nearby, axis=1)
     moving = pace > _MOVING
-    if (share := _interpolated_share(t, path[:, :2], moving[1:])) > 0.1:
+    if (share := _interpolated_share(t, path[:, :2], moving[1:])) > _INTERPOLATED:
         problems.append(
             f"{share:.0%} of the positions lie exactly on a line between their neighbours: they"
             " were interpolated, so their noise and their turns are not the real ones"
@@ -108,5 +109,6 @@ def _interpolated_share(t: Floats, path: Floats, moving: Bools) -> float:
     hops = np.abs(np.diff(path[:, 1], 2))
     hops = hops[hops > _FINE_ROUNDING]
     rounding = np.percentile(hops, 10) if len(hops) else np.inf
-    straight = (bend < np.minimum(0.03 * kink, _FINE_ROUNDING)) & (kink > 4 * rounding)
+    tolerance = np.clip(_FINE_ROUNDING, 0.001 * kink, 0.03 * kink)
+    straight = (bend < tolerance) & (kink > 6 * rounding)
     return float(straight[moving].mean()) if moving.sum() >= _FEWEST else 0.0

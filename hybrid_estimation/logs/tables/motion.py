@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 import numpy as np
 
 from hybrid_estimation.errors import LogError
@@ -29,12 +27,12 @@ def add_motion(table: Quantities, log: Assembly) -> None:
     position[_unfixed(table)] = np.nan
     variance = fields.variances_of(*(table.values(name) for name in ("eph", "eph", "epv")))
     every = Fixes(table.stamps, position, variance, geodetic)
+    if not altitude_factor and _in_feet(table, rows_of(every, rows)):
+        log.note("'altitude' names no unit; it was read as feet, as in other ADS-B exports")
+        position[:, 2] *= FOOT
     log.add(rows_of(every, rows), table.source(*names, height))
     if (fixes := log.parts.get("fixes")) is None:
         return
-    if not altitude_factor and _in_feet(table, fixes):
-        log.note("'altitude' names no unit; it was read as feet, as in other ADS-B exports")
-        log.parts["fixes"] = replace(fixes, position=fixes.position * [1, 1, FOOT])
     velocity, velocity_names = _velocity(table, geodetic)
     rows = rows[np.isfinite(position[rows, 0] + velocity[rows, 0])]
     velocities = rows_of(Velocities(table.stamps, velocity, np.full_like(velocity, np.nan)), rows)
@@ -89,6 +87,7 @@ def _in_feet(table: Quantities, fixes: Fixes) -> bool:
     columns = [table.columns.get(name) for name in ("altitude", "speed", "course")]
     if [squeezed(c.name) for c in columns if c] != ["altitude", "groundspeed", "track"]:
         return False
+    fixes = rows_of(fixes, np.flatnonzero(np.isfinite(fixes.position[:, :2]).all(axis=1)))
     flown = np.linalg.norm(flown_velocity(fixes, to_seconds(table.stamps))[:, :2], axis=1)
     ratio = flown / table.values("speed")
     ratio = ratio[np.isfinite(ratio)]
