@@ -51,9 +51,10 @@ def test_every_bridge_gives_the_same_turn_live_and_from_a_bag(bridge, release, t
         assert_recovered(log, TURN, parts)
         assert_estimate_recovered(log.odometry, TURN)
         assert np.allclose(log.fixes.position_variance, [4, 4, 9])
+    # PX4's fields are 32-bit in the bag, but not in these message objects.
     for part in [*parts.split(), "odometry"]:
         for name, values in arrays(getattr(live, part)).items():
-            np.testing.assert_allclose(values, arrays(getattr(bag, part))[name], rtol=0, atol=1e-12)
+            np.testing.assert_allclose(values, arrays(getattr(bag, part))[name], rtol=1e-7, atol=1e-5)
     assert not adapter.dropped
     assert not bag.notes
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
+
 from hybrid_estimation.flight.arrays import NS_PER_S
 from hybrid_estimation.logs.bags.streams import Stream, read_chunk, skip, take
 from hybrid_estimation.logs.bags.topics import LARGEST_MESSAGE, Contents, DamageError, Topic
@@ -9,6 +11,7 @@ from hybrid_estimation.logs.bags.topics import LARGEST_MESSAGE, Contents, Damage
 MAGIC = b"#ROSBAG V2.0\n"
 
 _MESSAGE, _BAG_HEADER, _CHUNK, _CONNECTION = b"\x02", b"\x03", b"\x05", b"\x07"
+_TIME_FIELD = b"\x0d\0\0\0time="
 
 
 def read_ros1(stream: Stream, contents: Contents) -> None:
@@ -28,13 +31,15 @@ class _Records:
 
     def read(self, stream: Stream, in_chunk: bool = True) -> None:
         while head := stream.read(4):
-            header_and_size = take(stream, _number(head) + 4)
-            header, size = _fields(header_and_size[:-4]), _number(header_and_size[-4:])
+            record = take(stream, _number(head) + 4)
+            size = _number(record[-4:])
+            # The headers of a topic's messages differ only in their time, so each is parsed once.
+            before, _, after = record[:-4].partition(_TIME_FIELD)
+            header = _cached_fields(before + after[8:]) if after else _fields(before)
             kind = header.get(b"op")
             topic = self._connections.get(header.get(b"conn"))
             if kind == _MESSAGE and topic is not None and size <= LARGEST_MESSAGE:
-                time = header.get(b"time", b"")
-                topic.add(take(stream, size), _number(time[:4]) * NS_PER_S + _number(time[4:8]))
+                topic.add(take(stream, size), _number(after[:4]) * NS_PER_S + _number(after[4:8]))
             elif kind == _CONNECTION:
                 self._add_connection(header, _fields(take(stream, size)))
             elif kind == _CHUNK and not in_chunk:
@@ -67,6 +72,9 @@ def _fields(header: bytes) -> dict[bytes, bytes]:
             raise DamageError("a record's header is damaged")
         found[name], start = value, end
     return found
+
+
+_cached_fields = lru_cache(maxsize=256)(_fields)
 
 
 def _number(data: bytes) -> int:

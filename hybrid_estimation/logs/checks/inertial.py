@@ -123,7 +123,7 @@ def _compass(manoeuvres: Manoeuvres, mag: Mag, declination: float | None) -> lis
     mag = rows_of(mag, longest_run(mag.stamps))
     body = interpolated(to_seconds(mag.stamps), mag.field / _norm(mag.field, 50), manoeuvres.times)
     mismatch, attitudes = manoeuvres.fit(np.ones(3), np.ones(3))
-    horizontal = np.linalg.norm(manoeuvres.force[..., :2].std(axis=1), axis=1)
+    horizontal = np.linalg.norm(manoeuvres.force[0, ..., :2].std(axis=1), axis=1)
     telling = (horizontal > max(_HEADING_SHOWS, 2 * mismatch)) & np.isfinite(body).all(axis=(1, 2))
     if telling.sum() < 3:
         return []

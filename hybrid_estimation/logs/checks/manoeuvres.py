@@ -19,18 +19,18 @@ from hybrid_estimation.sensors.fields import GRAVITY
 
 _SECONDS, _STEPS_PER_SECOND = 6, 20
 _MOST, _FEWEST = 32, 3
-_GNSS_DELAY = 0.15  # s, as is usual
+_GNSS_DELAYS = np.array([0.0, 0.1, 0.2, 0.3])  # s: the one that fits best counts
 _SLOWEST_IMU = 15.0  # Hz
 
 
 @dataclass(frozen=True)
 class Manoeuvres:
-    """The liveliest stretches of a log, along the first axis."""
+    """The liveliest stretches of a log, n of them."""
 
     times: Floats  # (n, steps) s, in the middle of each step
     turns: Floats  # (n, steps, 3) the gyroscope, integrated over each step
     accel: Floats  # (n, steps, 3) the accelerometer, averaged over each step
-    force: Floats  # (n, seconds, 3) specific force in ENU; gravity alone if there is no GNSS
+    force: Floats  # (delays, n, seconds, 3) specific force in ENU; only gravity without GNSS
 
     def fit(self, gyro_scale: Floats, accel_scale: Floats) -> tuple[float, Floats]:
         """The usual mismatch (m/s²) with the axes so scaled, and the attitudes at ``times``."""
@@ -46,13 +46,12 @@ class Manoeuvres:
         felt = np.einsum("nsij,nsj->nsi", carried, self.accel * accel_scale)
         felt = felt.reshape(count, _SECONDS, -1, 3).mean(axis=2)
         # Wahba's problem, for all stretches at once.
-        left, _, right = np.linalg.svd(self.force.transpose(0, 2, 1) @ felt)
-        left[:, :, 2] *= np.linalg.det(left @ right)[:, None]
+        left, _, right = np.linalg.svd(self.force.swapaxes(-1, -2) @ felt)
+        left[..., 2] *= np.linalg.det(left @ right)[..., None]
         start = left @ right
-        error = felt @ start.transpose(0, 2, 1) - self.force
-        return float(np.median(np.sqrt((error**2).sum(axis=2).mean(axis=1)))), start[
-            :, None
-        ] @ carried
+        squares = ((felt @ start.swapaxes(-1, -2) - self.force) ** 2).sum(axis=-1).mean(axis=-1)
+        mismatches = np.median(np.sqrt(squares), axis=1)
+        return float(mismatches.min()), start[mismatches.argmin(), :, None] @ carried
 
     def reads_degrees(self) -> bool:
         """Whether the gyroscope makes sense in deg/s, and none in rad/s."""
@@ -76,8 +75,9 @@ def manoeuvres_of(log: SensorLog) -> Manoeuvres | None:
     both = np.hstack([imu.gyro, imu.accel])
     areas = np.cumsum((both[1:] + both[:-1]) / 2 * np.diff(t)[:, None], axis=0)
     turns, pushes = np.split(np.diff(interpolated(t[1:], areas, edges), axis=1), 2, axis=2)
-    force = np.diff(_velocity(log, edges[:, ::_STEPS_PER_SECOND] + _GNSS_DELAY), axis=1)
-    liveliness = np.linalg.norm(force.std(axis=1), axis=1)
+    reported = edges[:, ::_STEPS_PER_SECOND] + _GNSS_DELAYS[:, None, None]
+    force = np.diff(_velocity(log, reported), axis=2)
+    liveliness = np.linalg.norm(force.std(axis=2), axis=2).mean(axis=0)
     if log.fixes is None:
         liveliness = np.linalg.norm(turns, axis=2).sum(axis=1)
     usable = np.flatnonzero(np.isfinite(liveliness + turns.sum(axis=(1, 2))))
@@ -89,7 +89,7 @@ def manoeuvres_of(log: SensorLog) -> Manoeuvres | None:
     times = (edges[chosen, 1:] + edges[chosen, :-1]) / 2
     gravity = np.array([0.0, 0.0, GRAVITY])
     return Manoeuvres(
-        times, turns[chosen], pushes[chosen] * _STEPS_PER_SECOND, force[chosen] + gravity
+        times, turns[chosen], pushes[chosen] * _STEPS_PER_SECOND, force[:, chosen] + gravity
     )
 
 

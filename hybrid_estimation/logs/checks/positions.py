@@ -100,15 +100,22 @@ def position_problems(fixes: Fixes, velocities: Velocities | None) -> list[str]:
     return problems
 
 
+def _rounding(north: Floats) -> float:
+    """The grid that positions were rounded to, in metres. A coarse one makes straight runs too."""
+    hops = np.abs(np.diff(north, 2))
+    hops = hops[hops > _FINE_ROUNDING]
+    if not len(hops):
+        return np.inf
+    grid = float(np.percentile(hops, 10))
+    on_grid = np.mean(np.cos(2 * np.pi * hops / grid)) > 0.5
+    return grid if on_grid else _FINE_ROUNDING / 2
+
+
 def _interpolated_share(t: Floats, path: Floats, moving: Bools) -> float:
     """Interpolation leaves straight runs between kinks that stand far above the rounding."""
     share = ((t[1:-1] - t[:-2]) / (t[2:] - t[:-2]))[:, None]
     bend = np.hypot(*(path[1:-1] - (1 - share) * path[:-2] - share * path[2:]).T)
     kink = sliding_window_view(np.pad(bend, _NEIGHBOURS), 2 * _NEIGHBOURS + 1).max(axis=1)
-    # Coarse rounding makes straight runs too, but all its kinks are a step or two high.
-    hops = np.abs(np.diff(path[:, 1], 2))
-    hops = hops[hops > _FINE_ROUNDING]
-    rounding = np.percentile(hops, 10) if len(hops) else np.inf
     tolerance = np.clip(_FINE_ROUNDING, 0.001 * kink, 0.03 * kink)
-    straight = (bend < tolerance) & (kink > 6 * rounding)
+    straight = (bend < tolerance) & (kink > 6 * _rounding(path[:, 1]))
     return float(straight[moving].mean()) if moving.sum() >= _FEWEST else 0.0

@@ -1,0 +1,96 @@
+"""Reading speed: a race with rosbags' own loop, and a long log in each format."""
+
+import argparse
+import sys
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+from rosbags.highlevel import AnyReader
+
+from benchmarks.peers import ROOT, race, record
+from hybrid_estimation import inspect, read_log
+from hybrid_estimation.sensors.adapter import Adapter
+from hybrid_estimation.sensors.discovery import default_sources
+from hybrid_estimation.settings.logs import SourceSettings
+
+sys.path.append(str(ROOT / "test"))  # the tests' encoders write the logs
+import autopilot_logs
+from bridge_messages import published, write_bag
+from climbing_turn import assert_recovered, climbing_turn
+
+SECONDS, RATE = 1200, 200
+RACED = 100_000  # messages
+
+
+def with_rosbags(path):
+    """Stamps and six columns, the quickest way that rosbags offers."""
+    stamps, values = [], []
+    with AnyReader([path]) as reader:
+        deserialise = reader.typestore.deserialize_cdr
+        for connection, _, data in reader.messages():
+            message = deserialise(data, connection.msgtype)
+            w, a, stamp = message.angular_velocity, message.linear_acceleration, message.header.stamp
+            stamps.append(stamp.sec * 10**9 + stamp.nanosec)
+            values.append((w.x, w.y, w.z, a.x, a.y, a.z))
+    return np.array(stamps), np.array(values)
+
+
+def race_rosbags(imu_rows, folder):
+    ratios = []
+    for count in (10_000, len(imu_rows)):
+        for compression in ("NONE", "STORAGE"):
+            path = write_bag(folder / f"imu{count}{compression}", imu_rows[:count], "MCAP", compression)
+            imu, (stamps, values) = read_log(path).imu, with_rosbags(path)
+            assert np.array_equal(imu.stamps, stamps)
+            assert np.array_equal(np.hstack([imu.gyro, imu.accel]), values)
+            entrants = {"ours": partial(read_log, path), "rosbags": partial(with_rosbags, path)}
+            times = race(entrants, rounds=3)
+            ratios.append(times["rosbags"] / times["ours"])
+            rates = ", ".join(f"{name} {count / time / 1e3:.0f}k/s" for name, time in times.items())
+            kind = "plain" if compression == "NONE" else "zstd"
+            print(f"{count} Imu messages, {kind} MCAP: {rates}, ratio {ratios[-1]:.1f}")
+    record({"bag_read": min(ratios)})
+
+
+def time_formats(turn, rows, folder):
+    writers = {
+        "MCAP": lambda path: write_bag(path, rows, "MCAP", "STORAGE"),
+        "sqlite3": lambda path: write_bag(path, rows, "SQLITE3"),
+        "ROS 1": lambda path: write_bag(path, published("standard", turn, "ros1"), release="ros1"),
+        "ULog": lambda path: autopilot_logs.write_ulog(path, turn),
+        "DataFlash": lambda path: autopilot_logs.write_dataflash(path, turn),
+        "DataFlash text": lambda path: autopilot_logs.write_dataflash(path, turn, text=True),
+        "tlog": lambda path: autopilot_logs.write_tlog(path, turn),
+        "CSV": lambda path: autopilot_logs.write_card(path, turn, held=True),
+    }
+    for name, write in writers.items():
+        path = write(folder / name)
+        assert_recovered(read_log(path), turn, "imu fixes velocities baro")
+        times = race({"read": partial(read_log, path), "inspect": partial(inspect, path)}, rounds=2)
+        print(f"{name:15} read {times['read']:.2f} s, inspect {times['inspect']:.2f} s")
+
+
+def time_adapter(imu_rows):
+    adapter, source = Adapter(), default_sources(SourceSettings())[0]
+    time = race({"": lambda: [adapter.convert(source, row[2]) for row in imu_rows]})[""]
+    print(f"one live Imu message: {time / len(imu_rows) * 1e6:.1f} µs")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--formats", action="store_true", help="time the long logs too")
+    formats = parser.parse_args().formats
+    turn = climbing_turn(SECONDS if formats else RACED // RATE, RATE)
+    rows = published("standard", turn)
+    imu_rows = [row for row in rows if row[0] == "/imu/data"]
+    time_adapter(imu_rows[:5000])
+    with TemporaryDirectory() as folder:
+        race_rosbags(imu_rows[:RACED], Path(folder))
+        if formats:
+            time_formats(turn, rows, Path(folder))
+
+
+if __name__ == "__main__":
+    main()
