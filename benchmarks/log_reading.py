@@ -31,7 +31,11 @@ def with_rosbags(path):
         deserialise = reader.typestore.deserialize_cdr
         for connection, _, data in reader.messages():
             message = deserialise(data, connection.msgtype)
-            w, a, stamp = message.angular_velocity, message.linear_acceleration, message.header.stamp
+            w, a, stamp = (
+                message.angular_velocity,
+                message.linear_acceleration,
+                message.header.stamp,
+            )
             stamps.append(stamp.sec * 10**9 + stamp.nanosec)
             values.append((w.x, w.y, w.z, a.x, a.y, a.z))
     return np.array(stamps), np.array(values)
@@ -41,7 +45,9 @@ def race_rosbags(imu_rows, folder):
     ratios = []
     for count in (10_000, len(imu_rows)):
         for compression in ("NONE", "STORAGE"):
-            path = write_bag(folder / f"imu{count}{compression}", imu_rows[:count], "MCAP", compression)
+            path = write_bag(
+                folder / f"imu{count}{compression}", imu_rows[:count], "MCAP", compression
+            )
             imu, (stamps, values) = read_log(path).imu, with_rosbags(path)
             assert np.array_equal(imu.stamps, stamps)
             assert np.array_equal(np.hstack([imu.gyro, imu.accel]), values)

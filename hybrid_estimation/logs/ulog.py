@@ -23,6 +23,7 @@ from hybrid_estimation.sensors.source import Memory, Source
 from hybrid_estimation.settings.logs import LogSettings
 
 _HEADER_SIZE = 16
+_BLANK = re.compile(rb"\0{8,}|\xff{8,}")
 _SYNC_MESSAGE = b"\x08\x00S" + ULog.SYNC_BYTES
 
 
@@ -188,7 +189,7 @@ def _message(columns: dict[str, Any]) -> SimpleNamespace:
 
 
 class _Guarded(io.BufferedReader):
-    """A file that stops pyulog from retrying one damaged spot for ever."""
+    """A file in which pyulog neither crawls over blank stretches nor retries one spot for ever."""
 
     def __init__(self, raw: io.FileIO) -> None:
         super().__init__(raw)
@@ -197,6 +198,8 @@ class _Guarded(io.BufferedReader):
 
     def seek(self, offset: int, whence: int = 0, /) -> int:
         position = super().seek(offset, whence)
+        if whence == io.SEEK_CUR and (blank := _BLANK.match(self.peek(1))):
+            position = super().seek(blank.end() - 2, io.SEEK_CUR)  # a size may start like a blank
         if len(self._recent) > 1 << 17:
             self._recent.clear()
         self._recent[position] += 1

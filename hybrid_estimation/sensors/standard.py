@@ -142,9 +142,9 @@ def remember_origin_of(odometry: Odometry, stamps: Ints, places: Floats, memory:
     skew = np.abs(odometry.stamps - stamp)
     offset = odometry.position[skew.argmin()]
     if len(place) and skew.min() <= _LARGEST_SKEW and np.all(np.abs(offset) < 1e6):
-        origin = Origin(*place[0].tolist()).to_geodetic(-offset[None])
+        origin = Origin(*place[0].tolist()).to_geodetic(-offset)
         if memory.origin is None or np.linalg.norm(memory.origin.to_local(origin)) > _ORIGIN_MOVED:
-            remember_origin(origin, memory)
+            remember_origin(origin[None], memory)
 
 
 def _body(vectors: Floats, message: Any) -> Floats:

@@ -84,6 +84,16 @@ def test_messages_left_in_the_journal_are_read_without_touching_the_bag(rows, tu
     assert before == {path: path.read_bytes() for path in crashed.iterdir()}
 
 
+def test_a_database_that_lost_its_tree_gives_the_messages_on_its_leaves(tmp_path):
+    turn = climbing_turn(seconds=35, rate=200)  # enough for a tree of three levels
+    rows = [row for row in published("standard", turn) if row[0] == "/imu/data"]
+    file = next(write_bag(tmp_path / "bag", rows, "SQLITE3").glob("*.db3"))
+    file.write_bytes(file.read_bytes()[: 1 << 20])
+    imu = read_log(file).imu
+    assert len(imu.stamps) > 2500
+    assert np.array_equal(imu.gyro, turn.gyro[: len(imu.stamps)])
+
+
 def test_a_damaged_chunk_is_left_out_and_the_rest_is_read(tmp_path):
     turn = climbing_turn()
     rows = published("standard", turn, "ros1")
@@ -111,7 +121,9 @@ def test_images_cost_no_memory(storage, compression, rows, turn, tmp_path):
 
 
 @pytest.mark.parametrize("change", [lambda t: 0, lambda t: t + 1_700_000_000 * 10**9])
-def test_a_topic_without_stamps_or_on_another_clock_is_tied_to_the_imu(change, rows, turn, tmp_path):
+def test_a_topic_without_stamps_or_on_another_clock_is_tied_to_the_imu(
+    change, rows, turn, tmp_path
+):
     log = read_log(write_bag(tmp_path / "bag", restamped(rows, "/gps/fix", change)))
     assert_recovered(log, turn)
     assert log.notes[0].startswith("/gps/fix")
@@ -126,11 +138,16 @@ def test_frame_names_of_any_length_and_either_byte_order_decode(little_endian, t
             down = row % 2
             signs = [1, -1, -1] if down else 1
             values = {
-                "header": {"stamp": divmod(stamp, 10**9), "frame_id": "é" * (row % 41) + "_ned" * down},
+                "header": {
+                    "stamp": divmod(stamp, 10**9),
+                    "frame_id": "é" * (row % 41) + "_ned" * down,
+                },
                 "angular_velocity": turn.gyro[row] * signs,
                 "linear_acceleration": turn.accel[row] * signs,
             }
-            data = types.serialize_cdr(build(types, kind, values), kind, little_endian=little_endian)
+            data = types.serialize_cdr(
+                build(types, kind, values), kind, little_endian=little_endian
+            )
             writer.write(connection, stamp, data)
     assert np.array_equal(read_log(tmp_path / "bag").imu.gyro, turn.gyro)
 

@@ -59,7 +59,9 @@ def test_adsb_heights_are_feet_and_its_bare_speeds_are_unused(data):
     for path in data.glob("tracks/adsb_*.csv"):
         log, table = read_log(path), np.genfromtxt(path, delimiter=",", names=True)
         placed = np.isfinite(table["latitude"])
-        assert np.allclose(log.fixes.position[:, 2], table["altitude"][placed] * 0.3048, equal_nan=True)
+        assert np.allclose(
+            log.fixes.position[:, 2], table["altitude"][placed] * 0.3048, equal_nan=True
+        )
         assert log.velocities is None
 
 
@@ -125,5 +127,7 @@ def test_tlogs_decode_as_pymavlink_decodes_them(name, data):
 def test_a_second_px4_imu_agrees_with_the_first(data):
     path = data / "ulog/px4_vtol_ground.ulg"
     first, second = read_log(path).imu, read_log(path, LogSettings(imu_instance=1)).imu
-    assert len(second.stamps) == len(ULog(str(path)).get_dataset("vehicle_imu", 1).data["timestamp"])
+    assert len(second.stamps) == len(
+        ULog(str(path)).get_dataset("vehicle_imu", 1).data["timestamp"]
+    )
     assert np.abs(np.median(first.accel, axis=0) - np.median(second.accel, axis=0)).max() < 0.5

@@ -133,7 +133,12 @@ def test_what_cannot_be_read_is_refused_with_the_cause(content, cause, read):
 
 
 def test_names_and_units_can_be_given(read):
-    log = read("Zeit,Ost,Nord,Höhe\n" + BODY, columns="t=zeit,x=Ost,y=Nord,z=Höhe", time_unit="ms", altitude_unit="ft")
+    log = read(
+        "Zeit,Ost,Nord,Höhe\n" + BODY,
+        columns="t=zeit,x=Ost,y=Nord,z=Höhe",
+        time_unit="ms",
+        altitude_unit="ft",
+    )
     assert np.array_equal(log.fixes.stamps, T * 1e6)
     assert np.allclose(log.fixes.position, XYZ * [1, 1, 0.3048])
     with pytest.raises(SettingError, match="the quantities are t, "):
@@ -164,6 +169,20 @@ def test_velocity_comes_only_from_columns_of_certain_meaning(read, turn):
         assert_recovered(read(track(turn, **columns)), turn, "fixes velocities")
 
 
+def test_a_fault_in_a_column_that_can_be_spared_costs_only_that_column(read, turn):
+    log = read(track(turn, **{"pressure (atm)": turn.pressure / 101_325}))
+    assert_recovered(log, turn, "fixes")
+    assert log.baro is None
+    assert log.notes[0].startswith("'pressure (atm)' is unused")
+
+
+def test_a_receivers_whole_numbers_are_read_but_their_altitude_needs_a_unit(read, turn):
+    lat, lon, alt = np.round(turn.place[turn.slow] * [1e7, 1e7, 1e3]).astype(int).T
+    table = {"t": turn.stamps[turn.slow] / 1e9, "lat": lat, "lon": lon}
+    assert_recovered(read(table | {"alt_mm": alt}), turn, "fixes")
+    assert np.isnan(read(table | {"alt": alt}).fixes.position[:, 2]).all()
+
+
 def test_rows_without_a_fix_are_left_out(read, turn):
     table = track(turn, fix_type=np.where(np.arange(len(turn.stamps)) < 50, 1, 3))
     table["latitude"][-1] = table["longitude"][-1] = 0
@@ -189,7 +208,9 @@ def test_columns_survive_a_round_trip(tmp_path):
     values = np.random.default_rng(0).normal(size=(3, 10_000)) * [[1], [1e-9], [1e6]]
     values[0, ::7] = np.nan
     t = 1_700_000_000.000001 + np.arange(10_000) / 200
-    write_table(tmp_path / "a.csv", {"t": t, "T": values[0], "Volts (V)": values[1], "u": values[2]})
+    write_table(
+        tmp_path / "a.csv", {"t": t, "T": values[0], "Volts (V)": values[1], "u": values[2]}
+    )
     assert column_names(tmp_path / "a.csv") == ["t", "T", "Volts (V)", "u"]
     columns = read_columns(tmp_path / "a.csv", ["T", "volts", "u"])
     assert np.abs(columns.pop("t") - t).max() < 1e-6
@@ -198,7 +219,9 @@ def test_columns_survive_a_round_trip(tmp_path):
         read_columns(tmp_path / "a.csv", ["v"])
 
 
-@pytest.mark.parametrize("text", ["curvature\n0.5\n-0.25\n1\n", "Curvature\r\n0,5\r\n-0,25\r\n1\r\n"])
+@pytest.mark.parametrize(
+    "text", ["curvature\n0.5\n-0.25\n1\n", "Curvature\r\n0,5\r\n-0,25\r\n1\r\n"]
+)
 def test_a_single_column_needs_no_time(text, tmp_path):
     (tmp_path / "a.csv").write_text(text)
     columns = read_columns(tmp_path / "a.csv", ["curvature"])

@@ -50,7 +50,10 @@ def test_a_compass_offset_is_told_from_declination_anywhere(place):
         ({"accel": TURN.accel / G}, "its unit is g,"),
         ({"accel": TURN.accel / G * 1000}, "its unit is mg,"),
         ({"accel": TURN.accel - TURN.attitude.inv().apply([0, 0, G])}, "gravity was removed"),
-        ({"accel": TURN.accel * [1, -1, -1], "gyro": TURN.gyro * [1, -1, -1]}, "forward-right-down"),
+        (
+            {"accel": TURN.accel * [1, -1, -1], "gyro": TURN.gyro * [1, -1, -1]},
+            "forward-right-down",
+        ),
         ({"accel": np.roll(TURN.accel, 1, 1), "gyro": np.roll(TURN.gyro, 1, 1)}, "along +x"),
         ({"gyro": TURN.gyro * [-1, 1, 1]}, "flipped: gyroscope x"),
         ({"gyro": TURN.gyro * [1, 1, -1]}, "flipped: gyroscope z"),

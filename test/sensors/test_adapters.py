@@ -31,7 +31,9 @@ def listened(rows, **settings):
         for samples in adapter.convert(sources[topic], message) if topic in sources else ():
             batches.setdefault(LOG_FIELDS[type(samples)], []).append(samples)
     parts = {
-        part: replace(got[-1], **{n: np.concatenate([arrays(s)[n] for s in got]) for n in arrays(got[0])})
+        part: replace(
+            got[-1], **{n: np.concatenate([arrays(s)[n] for s in got]) for n in arrays(got[0])}
+        )
         for part, got in batches.items()
     }
     return SensorLog("live", **parts), adapter
@@ -54,7 +56,9 @@ def test_every_bridge_gives_the_same_turn_live_and_from_a_bag(bridge, release, t
     # PX4's fields are 32-bit in the bag, but not in these message objects.
     for part in [*parts.split(), "odometry"]:
         for name, values in arrays(getattr(live, part)).items():
-            np.testing.assert_allclose(values, arrays(getattr(bag, part))[name], rtol=1e-7, atol=1e-5)
+            np.testing.assert_allclose(
+                values, arrays(getattr(bag, part))[name], rtol=1e-7, atol=1e-5
+            )
     assert not adapter.dropped
     assert not bag.notes
 

@@ -18,16 +18,24 @@ def add_motion(table: Quantities, log: Assembly) -> None:
     """Add the fixes, and the velocities where their meaning is certain."""
     geodetic = table.has("latitude", "longitude")
     names = ("latitude", "longitude") if geodetic else ("x", "y")
-    place = _degrees(table) if geodetic else table.vectors(*names)
+    place = table.vectors(*names)
     preferred = ("altitude", "z") if geodetic else ("z", "altitude")
     height = next((name for name in preferred if table.has(name)), None)
     altitude_factor = LENGTH.get(table.settings.altitude_unit)
+    if geodetic and _in_whole_units(place):
+        log.note("latitude and longitude were read as whole numbers of 1e-7 degrees")
+        place /= 1e7
+        if height and not (altitude_factor or table.columns[height].factor):
+            log.note(
+                "beside those, the altitude could be in mm, cm or m: name its unit, as in alt_mm"
+            )
+            height = None
     position = np.column_stack([place, table.values(height, altitude_factor)])
     rows = table.fresh_rows(place, "positions")
     position[_unfixed(table)] = np.nan
     variance = fields.variances_of(*(table.values(name) for name in ("eph", "eph", "epv")))
     every = Fixes(table.stamps, position, variance, geodetic)
-    if not altitude_factor and _in_feet(table, rows_of(every, rows)):
+    if height and not altitude_factor and _in_feet(table, rows_of(every, rows)):
         log.note("'altitude' names no unit; it was read as feet, as in other ADS-B exports")
         position[:, 2] *= FOOT
     log.add(rows_of(every, rows), table.source(*names, height))
@@ -42,14 +50,13 @@ def add_motion(table: Quantities, log: Assembly) -> None:
         log.note(f"{table.source(*velocity_names)} disagree with the positions, and are unused")
 
 
-def _degrees(table: Quantities) -> Floats:
-    place = table.vectors("latitude", "longitude")
+def _in_whole_units(place: Floats) -> bool:
+    """Whether these are the integers that receivers send. What is not degrees either is refused."""
     given = place[np.isfinite(place).all(axis=1) & (place != 0).any(axis=1)]
     if not len(given) or np.all(np.median(np.abs(given), axis=0) <= [90, 360]):
-        return place
+        return False
     if np.all(given == np.round(given)) and 1.8e8 < np.median(np.abs(given), axis=0).max() < 1.8e9:
-        table.cells.note("latitude and longitude were read as whole numbers of 1e-7 degrees")
-        return place / 1e7
+        return True
     latitude, longitude = np.median(given, axis=0)
     raise LogError(
         f"latitude {latitude:.9g} and longitude {longitude:.9g} are not decimal degrees;"

@@ -6,6 +6,7 @@ import math
 import re
 import unicodedata
 from dataclasses import dataclass
+from functools import lru_cache
 
 from hybrid_estimation.errors import LogError, SettingError
 from hybrid_estimation.sensors.fields import GRAVITY
@@ -22,9 +23,9 @@ def _spellings(units: Units) -> Units:
 
 # Factors to SI, and to degrees for angles. Spellings are as squeezed() leaves them.
 TIME = _spellings({
-    "s sec secs second seconds": 1, "ms msec millis milliseconds": 1e-3,
-    "us usec micros microseconds": 1e-6, "ns nsec nanos nanoseconds": 1e-9,
-    "min minutes": 60, "h hours": 3600,
+    "s sec secs second seconds": 1, "ms msec millis millisecond milliseconds": 1e-3,
+    "us usec micros microsecond microseconds": 1e-6,
+    "ns nsec nanos nanoseconds": 1e-9, "min minutes": 60, "h hours": 3600,
 })  # fmt: skip
 LENGTH = _spellings({
     "m meter meters metre metres": 1, "ft feet": FOOT, "km": 1e3, "cm": 1e-2, "mm": 1e-3,
@@ -60,11 +61,11 @@ def _axes(short: str, words: str, units: Units) -> dict[str, tuple[str, Units]]:
 # Each quantity's names, the most trusted first, and its units.
 _QUANTITIES: dict[str, tuple[str, Units]] = {
     "t": (
-        "t time timestamp stamp (?:unix|epoch|posix)(?:time(?:stamp)?)?"
+        "t millis micros time timestamp stamp (?:unix|epoch|posix)(?:time(?:stamp)?)?"
         " time(?:stamp)?(?:unix|epoch)"
         " (?:elapsed|flight|boot|rel|relative|sample|system|log)time time(?:elapsed|(?:since)?boot)"
         " elapsed uptime ts (?:datetime|time|timestamp)?(?:utc|iso|iso8601)? utc(?:date)?time"
-        " (?:gps|gnss)time sec secs seconds millis milliseconds ms micros microseconds",
+        " sec secs seconds milliseconds ms microseconds (?:gps|gnss)time",
         TIME,
     ),
     "date": ("date(?:utc)? utcdate", {}),
@@ -115,6 +116,7 @@ class Column:
     unknown_unit: str = ""
 
 
+@lru_cache(maxsize=4096)
 def squeezed(name: str) -> str:
     """A name without case, spaces or punctuation."""
     name = unicodedata.normalize("NFKC", name).casefold().replace("μ", "u")

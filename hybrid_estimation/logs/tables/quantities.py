@@ -15,6 +15,22 @@ from hybrid_estimation.logs.tables.names import Column
 from hybrid_estimation.logs.tables.times import read_stamps, time_order
 from hybrid_estimation.settings.logs import LogSettings
 
+# A fault in any other column costs only that column.
+_ESSENTIAL = (
+    "latitude",
+    "longitude",
+    "altitude",
+    "x",
+    "y",
+    "z",
+    "gx",
+    "gy",
+    "gz",
+    "ax",
+    "ay",
+    "az",
+)
+
 
 class Quantities:
     """Columns by the quantity that they hold. None stands for a column of NaN."""
@@ -42,12 +58,19 @@ class Quantities:
         column = self.columns.get(quantity or "")
         if column is None:
             return np.full(len(self.stamps), np.nan)
-        if column.unknown_unit and not factor:
-            raise LogError(
-                f"the unit of {column.name!r} is not known; convert the column to SI units"
-                " and take the unit out of its name"
-            )
-        return self.cells.numbers(column.index)[self._order] * (factor or column.factor or 1.0)
+        try:
+            if column.unknown_unit and not factor:
+                raise LogError(
+                    f"the unit of {column.name!r} is not known; convert the column to SI units"
+                    " and take the unit out of its name"
+                )
+            numbers = self.cells.numbers(column.index)
+        except LogError as error:
+            if quantity in _ESSENTIAL:
+                raise
+            self.cells.note(f"{column.name!r} is unused: {error}")
+            return self.values(None)
+        return numbers[self._order] * (factor or column.factor or 1.0)
 
     def vectors(self, *quantities: str | None, factor: float | None = None) -> Floats:
         """Several columns side by side."""
