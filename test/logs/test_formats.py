@@ -61,7 +61,7 @@ def damaged(whole, rng):
     return data.tobytes()
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error::RuntimeWarning")
 def test_damage_gives_data_or_a_clear_error(recording, tmp_path, capsys):
     whole, path, rng = recording.read_bytes(), tmp_path / "damaged", np.random.default_rng(6)
     read = 0

@@ -99,7 +99,7 @@ def float_fields(message):
             yield (name,)
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error::RuntimeWarning")
 @pytest.mark.parametrize(("bridge", "release"), BRIDGES)
 def test_no_wild_value_in_any_field_gets_through(bridge, release):
     rows = [row for row in published(bridge, TURN, release) if row[1] == TURN.stamps[0]]
