@@ -7,7 +7,7 @@ import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
-from itertools import chain
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,7 @@ from numpy.typing import ArrayLike, NDArray
 from hybrid_estimation.errors import LogError
 from hybrid_estimation.files import PathLike, replacing
 from hybrid_estimation.flight.arrays import Floats, to_seconds
+from hybrid_estimation.kernels.number_text import format_rows
 from hybrid_estimation.logs.tables.layout import find_layout
 from hybrid_estimation.logs.tables.names import index_of, recognise
 from hybrid_estimation.settings.logs import LogSettings
@@ -65,7 +66,7 @@ def read_columns(
 def write_table(path: PathLike | None, columns: Mapping[str, ArrayLike]) -> None:
     """Write columns of one length as CSV, to standard output if ``path`` is None.
 
-    NaN leaves its cell empty. Numbers have 12 significant digits; times keep all of theirs.
+    NaN leaves its cell empty. Numbers have 12 significant digits; times keep their nanoseconds.
     """
     arrays = {name: np.asarray(values) for name, values in columns.items()}
     lengths = {len(values) for values in arrays.values()}
@@ -73,24 +74,29 @@ def write_table(path: PathLike | None, columns: Mapping[str, ArrayLike]) -> None
         raise ValueError(f"the columns of a table must have one length, not {sorted(lengths)}")
     with nullcontext(sys.stdout) if path is None else replacing(path) as stream:
         stream.write(",".join(map(_as_text, arrays)) + "\n")
+        runs = [
+            list(run) for _, run in groupby(arrays, lambda name: arrays[name].dtype.kind == "f")
+        ]
         for start in range(0, max(lengths, default=0), _ROWS_AT_ONCE):
-            block = (_cells(name, v[start : start + _ROWS_AT_ONCE]) for name, v in arrays.items())
-            formats, cells = zip(*block, strict=True)
-            rows = (",".join(formats) + "\n") * len(cells[0])
-            stream.write(rows % tuple(chain.from_iterable(zip(*cells, strict=True))))
+            rows = slice(start, start + _ROWS_AT_ONCE)
+            parts = [_lines({name: arrays[name][rows] for name in run}) for run in runs]
+            stream.write("\n".join(map(",".join, zip(*parts, strict=True))) + "\n")
 
 
-def _cells(name: str, values: NDArray[Any]) -> tuple[str, list[Any]]:
-    """A format, and the values to put through it."""
-    if values.dtype.kind in "iub":
-        return "%d", values.tolist()
-    if values.dtype.kind != "f":
-        texts = {value: _as_text(str(value)) for value in set(values.tolist())}
-        return "%s", [texts[value] for value in values.tolist()]
-    style = "%r" if name == "t" or np.any(np.abs(values) > 1e8) else "%.12g"
-    if np.isnan(values).any():
-        return "%s", [style % value if value == value else "" for value in values.tolist()]
-    return style, values.tolist()
+def _lines(columns: dict[str, NDArray[Any]]) -> list[str]:
+    """Each row's text, for neighbouring columns that are all floats or all something else."""
+    if next(iter(columns.values())).dtype.kind == "f":
+        values = np.column_stack(list(columns.values())).astype(np.float64, order="C")
+        times = np.array([name == "t" for name in columns])
+        return format_rows(values, times.astype(np.uint8)).splitlines()
+    return list(map(",".join, zip(*map(_cells, columns.values()), strict=True)))
+
+
+def _cells(values: NDArray[Any]) -> list[str]:
+    plain = values.tolist()
+    numeric = values.dtype.kind in "iub"
+    texts = {value: str(int(value)) if numeric else _as_text(str(value)) for value in set(plain)}
+    return [texts[value] for value in plain]
 
 
 def _as_text(text: str) -> str:

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from hybrid_estimation.files import PathLike
+from hybrid_estimation.flight.magnetism import field_direction
 from hybrid_estimation.flight.samples import LOG_FIELDS, SensorLog
 from hybrid_estimation.logs.checks.inertial import compass_scale_notes, inertial_problems
 from hybrid_estimation.logs.checks.positions import position_problems
 from hybrid_estimation.logs.checks.timing import Timing, timing_of, timing_problems
 from hybrid_estimation.logs.reading import read_log
 from hybrid_estimation.settings.declare import refuse_unknown
+from hybrid_estimation.settings.fusion import FusionSettings
 from hybrid_estimation.settings.logs import LogSettings
 
 _TITLES = {
@@ -84,14 +87,20 @@ def inspect(log: PathLike | SensorLog, **settings: Any) -> Inspection:
 
 
 def _declination(log: SensorLog) -> float | None:
-    return None
+    """Degrees east in the middle of the flight, if the place and the magnetic model are known."""
+    if log.mag is None or log.fixes is None or not log.fixes.geodetic:
+        return None
+    row = len(log.fixes.stamps) // 2
+    latitude, longitude, _ = log.fixes.position[row].tolist()
+    declination, _ = field_direction(latitude, longitude, int(log.fixes.stamps[row]))
+    return None if math.isnan(declination) else math.degrees(declination)
 
 
 def _limits(log: SensorLog, sensors: dict[str, Timing]) -> list[str]:
     """What cannot be known for want of a sensor."""
     if log.imu is None:
         return ["there is no IMU, so there is no attitude; the track comes from the positions"]
-    if sensors["imu"].rate < 15:
+    if sensors["imu"].rate < FusionSettings().min_imu_rate:
         return ["the IMU is too slow to fuse; the track comes from the positions"]
     if log.mag is None:
         when = "unobservable" if log.fixes is None else "observable only while accelerating"

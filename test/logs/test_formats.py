@@ -11,7 +11,8 @@ from climbing_turn import assert_estimate_recovered, assert_recovered
 
 import hybrid_estimation.logs.tables.reader  # noqa: F401 (loaded before memory is measured)
 from hybrid_estimation import inspect, read_log
-from hybrid_estimation.errors import LogError, SettingError
+from hybrid_estimation.errors import InputError, LogError, SettingError
+from hybrid_estimation.pipeline.fusing import read_track
 from hybrid_estimation.settings.logs import LogSettings
 
 DAMAGE_TRIALS = int(os.environ.get("DAMAGE_TRIALS", "15"))
@@ -76,6 +77,8 @@ def test_damage_gives_data_or_a_clear_error(recording, tmp_path, capsys):
         assert log.imu is None or np.isfinite(np.hstack([log.imu.gyro, log.imu.accel])).all()
         assert log.fixes is None or np.all(np.abs(log.fixes.position[:, 0]) <= 90)
         assert str(inspect(log)).startswith("damaged")
+        with suppress(InputError):
+            assert np.isfinite(read_track(log).position[:, :2]).all()
     assert read
     assert not capsys.readouterr().out  # results go there
 

@@ -12,6 +12,7 @@ from hybrid_estimation.errors import LogError, SettingError
 from hybrid_estimation.flight.geodesy import Origin
 from hybrid_estimation.flight.samples import LOG_FIELDS, SensorLog
 from hybrid_estimation.logs.reading import read_log
+from hybrid_estimation.pipeline.fusing import read_track
 from hybrid_estimation.sensors.adapter import Adapter
 from hybrid_estimation.sensors.discovery import default_sources, find_sources, versioned_topic
 from hybrid_estimation.settings.logs import SourceSettings
@@ -61,6 +62,19 @@ def test_every_bridge_gives_the_same_turn_live_and_from_a_bag(bridge, release, t
             )
     assert not adapter.dropped
     assert not bag.notes
+
+
+@pytest.mark.parametrize("source", ["auto", "odometry"])
+def test_every_bridge_gives_one_track_whatever_its_height_datum(source):
+    turn = climbing_turn(seconds=20)
+    for number, (bridge, release) in enumerate(BRIDGES):
+        raised = replace(turn, place=turn.place + np.array([0, 0, 25 * number]))
+        log, _ = listened(published(bridge, raised, release))
+        track = read_track(log, source=source, gnss_delay=0)
+        assert np.array_equal(track.stamps, turn.stamps[turn.slow])
+        flown, true = track.position - track.position[0], turn.local[turn.slow] - turn.local[0]
+        assert np.abs(flown - true)[-25:].max() < 0.5, bridge
+        assert np.abs(track.velocity - turn.velocity[turn.slow])[-25:].max() < 0.3, bridge
 
 
 @pytest.mark.parametrize("origin", [Origin(-35.4, 179.9999, 20), Origin(61, -150, 0)])
