@@ -1,1 +1,1 @@
-"""ROS 2 nodes: convert, call, publish. The only importer of rclpy."""
+"""The ROS 2 nodes: convert, call, publish. Nothing else imports rclpy."""

@@ -31,7 +31,7 @@ def read_track(log: PathLike | SensorLog | Track, **settings: Any) -> Track:
     refuse_unknown(settings, *SETTINGS)
     if isinstance(log, Track):
         return log
-    samples = _samples(log, settings)
+    samples = read_samples(log, settings)
     fuser = Fuser(settled_for(samples, FusionSettings.pick(settings)))
     track = fuser.add_log(samples, with_rows=False).track
     if not len(track):
@@ -47,7 +47,7 @@ def fuse(log: PathLike | SensorLog, **settings: Any) -> Fused:
     fuser = Fuser(FusionSettings.pick(settings))
     if fuser.settings.source != "auto":
         raise SettingError("fuse always uses the IMU; source applies to commands that use a track")
-    samples = _samples(log, settings)
+    samples = read_samples(log, settings)
     if samples.imu is None:
         raise LogError(f"{samples.name} holds no IMU to fuse; `track` works from fixes alone")
     fused = fuser.add_log(samples)
@@ -63,7 +63,8 @@ def fuse(log: PathLike | SensorLog, **settings: Any) -> Fused:
     return fused
 
 
-def _samples(log: PathLike | SensorLog, settings: dict[str, Any]) -> SensorLog:
+def read_samples(log: PathLike | SensorLog, settings: dict[str, Any]) -> SensorLog:
+    """A log's samples, with the reader's notes passed on to the user."""
     if isinstance(log, SensorLog):
         return log
     samples = read_log(log, LogSettings.pick(settings))

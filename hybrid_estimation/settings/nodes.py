@@ -21,7 +21,7 @@ class FusionNodeSettings(Settings):
         "", "where to look for sensors; if empty, the node's namespace less /hybrid_estimation"
     )
     from_player: bool = setting(False, "listen to the log player instead of a vehicle")
-    odometry_rate: float = setting(
+    pose_rate: float = setting(
         50.0, "most odometry messages a second; each costs CPU", unit="Hz", low=1.0, high=1000.0
     )
     publish_tf: bool = setting(False, "send the pose on /tf too, from map_frame to body_frame")
@@ -53,7 +53,7 @@ class StoreSettings(Settings):
 class MemorySettings(Settings):
     """How much of the flight a learner keeps, and how long it may work on it."""
 
-    memory: int = setting(
+    flight_points: int = setting(
         18_000, "latest track points kept as the flight so far", low=100, high=2_000_000
     )
     fit_timeout: float = setting(
@@ -77,6 +77,15 @@ class VettingSettings(Settings):
     accept_candidates: bool = setting(False, "vet the online learner's models, and use the better")
     trial: float = setting(
         60.0, "later flight that a candidate is scored on", unit="s", low=1.0, high=86_400.0
+    )
+
+
+@dataclass(frozen=True)
+class CandidateSettings(Settings):
+    """How often the online learner offers an automaton."""
+
+    candidate_period: float = setting(
+        30.0, "new flight between online updates of the automaton", unit="s", low=1.0, high=1800.0
     )
 
 

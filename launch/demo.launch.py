@@ -1,0 +1,24 @@
+"""The demo: a simulated survey, or a log, with a relearn in mid-flight."""
+
+from launch.actions import ExecuteProcess
+from launch_ros.substitutions import ExecutableInPackage
+
+from hybrid_estimation.nodes import launching
+
+ARGUMENTS = ("log", "rate", "output", "rviz")
+
+
+def build(given):
+    command = [ExecutableInPackage("hybrid-estimation", launching.PACKAGE), "demo"]
+    command += ["--rate", given["rate"], "--output", given["output"]]
+    demo = ExecuteProcess(cmd=command + ["--", given["log"]] * bool(given["log"]), output="screen")
+    return [
+        *launching.isolated(),
+        *launching.rviz(given, use_sim_time=True),
+        launching.ending_with(demo, always=True),
+        demo,
+    ]
+
+
+def generate_launch_description():
+    return launching.described(build, ARGUMENTS, log="", rate="0")

@@ -1,0 +1,42 @@
+"""The graph fed from a log, on simulated time, on localhost and with an empty store."""
+
+from launch.actions import ExecuteProcess
+
+from hybrid_estimation.nodes import launching
+from hybrid_estimation.settings.graph import GRAPH
+
+ARGUMENTS = (
+    *("log", "player", "rate", "loop", "exit_at_end", "bridge", "source", "vehicle"),
+    *("single_process", "params_file", "model", "store", "publish_tf"),
+    *("record", "record_folder", "rviz"),
+)
+
+
+def player(given):
+    loop = given["loop"] == "true"
+    if given["player"] == "own":
+        settings = {"log": given["log"], "rate": float(given["rate"]), "loop": loop}
+        return launching.node("player", given, settings)
+    command = ["ros2", "bag", "play", given["log"], "--clock", "--disable-keyboard-controls"]
+    # The delay lets fusion find the topics. A recording's own outputs would mix with the new ones.
+    command += ["--rate", given["rate"], "--delay", "5", "--exclude-regex", "/hybrid_estimation/"]
+    return ExecuteProcess(cmd=command + ["--loop"] * loop, output="screen")
+
+
+def build(given):
+    store, removal = launching.temporary_store()
+    playing = player(given)
+    settings = {"store": store, "model_folder": ".", "log_folder": ".", "use_sim_time": True}
+    return [
+        *launching.isolated(),
+        removal,
+        *launching.nodes(GRAPH, given, from_player=given["player"] == "own", **settings),
+        *launching.recorder(given, on_board=False),
+        *launching.rviz(given, use_sim_time=True),
+        launching.ending_with(playing, always=given["exit_at_end"] == "true"),
+        playing,
+    ]
+
+
+def generate_launch_description():
+    return launching.described(build, ARGUMENTS)

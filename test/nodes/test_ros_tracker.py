@@ -1,0 +1,103 @@
+"""The tracker node's outputs, and parameters."""
+
+import math
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+import yaml
+from nav_msgs import msg as nav
+from rcl_interfaces.srv import DescribeParameters, GetParameters, ListParameters
+from visualization_msgs.msg import MarkerArray
+
+from benchmarks.ros_rig import command, until
+from hybrid_estimation.automaton.model_file import save_model
+from hybrid_estimation.nodes.graph import Graph
+from hybrid_estimation.nodes.messages import stamp_of, xyz
+from hybrid_estimation.settings.declare import declared
+from hybrid_estimation.settings.graph import ALL_GROUPS, GRAPH
+from hybrid_estimation_msgs import msg
+
+CONFIG = Path(__file__).parents[2] / "config"
+
+
+def test_forecast_and_markers_show_the_turn_ahead(rig, survey, learned):
+    save_model(learned, rig.folder / "model.json")
+    rig.graph("tracker", model=str(rig.folder / "model.json"), horizon=15)
+    paths, switches = (
+        rig.listen("forecast", nav.Path),
+        rig.listen("next_switch", msg.SwitchForecast),
+    )
+    markers = rig.listen("markers", MarkerArray)
+    x, t = survey.position[:, 0], survey.t
+    now = int(np.flatnonzero((t > 110) & (x > 280) & (x < 330) & (np.gradient(x) > 0))[0])
+    rig.fly(survey[:now], "tracker")
+    rig.report("tracker")  # markers are redrawn by the wall clock
+    rig.fly(survey[now : now + 1], "tracker")
+    stamp = survey.stamps[now]
+    until(lambda: all(m and stamp_of(m[-1]) == stamp for m in (paths, switches)))
+    until(lambda: stamp_of(markers[-1].markers[-1]) == stamp)
+    end = paths[-1].poses[-1]
+    assert stamp_of(end) == stamp + 15 * 10**9
+    assert math.dist(xyz(end.pose.position)[:2], survey.position[now + 30, :2]) < 60
+    assert switches[-1].probability > 0.8 and 2 < switches[-1].time < 9
+    shown = {marker.ns: marker for marker in markers[-1].markers}
+    assert shown["mode"].text.startswith("straight")
+    assert len(shown["track"].points) == now + 1
+    assert min(point.x for point in shown["guards"].points) > 340  # the legs end at 400 m
+    displays = yaml.safe_load((CONFIG / "hybrid_estimation.rviz").read_text())
+    for display in displays["Visualization Manager"]["Displays"][1:]:
+        assert rig.node.count_publishers(f"/hybrid_estimation/{display['Topic']['Value']}")
+
+
+def test_unsound_points_are_counted_and_do_no_harm(rig, survey):
+    rig.graph("tracker", "windowing")
+    posteriors = rig.listen("mode_posterior", msg.ModePosterior)
+    track = survey[np.array([0, 1, 2, 2, *range(3, 60)])]
+    track = replace(track, **{k: getattr(track, k).copy() for k in ("position", "velocity")})
+    track.position[10, 0], track.position[11, 1] = np.nan, 1e308
+    track.position[12, 2], track.velocity[13], track.velocity[14] = np.inf, np.inf, 1e308
+    track.position_variance[15], track.position_variance[16] = -1, np.inf
+    track.turn_rate[17] = 1e308
+    rig.fly(track, "tracker", "windowing")
+    facts = rig.report("tracker").facts
+    assert facts["dropped: position missing or out of range"] == "2"
+    assert facts["dropped: stamp out of order"] == "1"
+    assert len(posteriors) == 58
+    assert all(sum(posterior.probabilities) == pytest.approx(1) for posterior in posteriors)
+
+
+def test_parameters_are_described_and_a_misspelt_one_is_reported(rig):
+    rig.graph(*GRAPH, horizn=3.0, forecast_period=2)
+    for node in GRAPH:
+        names = rig.call(f"{node}/list_parameters", ListParameters).result.names
+        ours = sorted(set(names) - {"use_sim_time", "start_type_description_service"})
+        described = rig.call(f"{node}/describe_parameters", DescribeParameters, names=ours)
+        assert ours and all(descriptor.description for descriptor in described.descriptors)
+    (horizon,) = rig.call(
+        "tracker/describe_parameters", DescribeParameters, names=["horizon"]
+    ).descriptors
+    assert horizon.floating_point_range[0].to_value == 3600
+    (period,) = rig.call("tracker/get_parameters", GetParameters, names=["forecast_period"]).values
+    assert period.double_value == 2.0
+    assert "'horizn'; did you mean 'horizon'?" in rig.report("tracker").message
+
+
+def test_a_value_out_of_range_stops_the_node_with_its_name(rig):
+    process = rig.start(command("tracker", horizon=-1))
+    assert process.wait() == 2
+    assert "horizon must lie between" in process.output() and "Traceback" not in process.output()
+
+
+@pytest.mark.parametrize("name", ["parameters", "mavros", "px4", "ardupilot"])
+def test_shipped_files_reach_the_nodes_under_a_namespace(rig, name):
+    path = CONFIG / f"{name}.yaml"
+    given = yaml.safe_load(path.read_text())["/**"]["ros__parameters"]
+    defaults = {item.name: item.default for group in ALL_GROUPS for item in declared(group)}
+    arguments = ["--ros-args", "--params-file", str(path), "-r", "__ns:=/uav3/hybrid_estimation"]
+    with Graph(GRAPH, arguments=arguments) as graph:
+        settings = {k: v for node in graph.nodes.values() for k, v in node.settings.items()}
+        assert graph.nodes["fusion"].get_namespace() == "/uav3/hybrid_estimation"
+    assert set(given) <= set(defaults)
+    assert settings == {k: defaults[k] for k in settings} | ({} if name == "parameters" else given)
