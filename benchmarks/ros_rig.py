@@ -22,7 +22,7 @@ from hybrid_estimation.nodes.messages import fill_point
 from hybrid_estimation.nodes.places import NAMESPACE
 from hybrid_estimation_msgs import msg
 
-PATIENCE = 90.0  # s; only a failure ever waits this long
+PATIENCE = float(os.environ.get("PP", 90.0))  # s; only a failure ever waits this long
 DEEP = QoSProfile(depth=10_000)
 
 
@@ -106,9 +106,12 @@ class Rig(ExitStack):
             until(lambda: self.node.count_publishers(self.node.resolve_topic_name(topic)), topic)
         return messages
 
-    def publisher(self, topic, kind, qos=DEEP, subscribers=1):
+    def publisher(self, topic, kind, qos=DEEP, subscribers=1, heard_by=None):
+        """A publisher that has listeners. The node ``heard_by`` has matched it on its side too."""
         publisher = self.node.create_publisher(kind, topic, qos)
         until(lambda: publisher.get_subscription_count() >= subscribers, f"listeners on {topic}")
+        if heard_by:
+            until(lambda: publisher.topic_name not in self.call(f"{heard_by}/sync").message.split())
         return publisher
 
     def ask(self, service, kind=Trigger, **fields):

@@ -75,10 +75,11 @@ def fly(rig, rows, qos=None, vehicle="", subscribers=1):
     rows = sorted(rows, key=lambda row: row[0])
     kinds = {topic: type(message) for _, topic, message in rows}
     qos = qos or (PX4_WRITER if "/fmu/" in rows[0][1] else SENSOR_DATA)
-    publishers = {
-        name: rig.publisher(vehicle + name, kind, qos, subscribers) for name, kind in kinds.items()
-    }
     fusion = f"{vehicle}/hybrid_estimation/fusion"
+    publishers = {
+        name: rig.publisher(vehicle + name, kind, qos, subscribers, fusion)
+        for name, kind in kinds.items()
+    }
     for k, (_, topic, message) in enumerate(rows):
         if k % 200 == 0:
             rig.call(f"{fusion}/sync")

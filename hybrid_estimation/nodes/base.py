@@ -88,9 +88,10 @@ class SuiteNode(Node):
 
     def _sync(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         self.inbox.drain()
-        inputs = self.inbox.inputs.values()
-        response.success = all(source.subscription.get_publisher_count() for source in inputs)
-        response.message = "" if response.success else "an input has no publisher"
+        inputs = [source.subscription for source in self.inbox.inputs.values()]
+        unfed = [each.topic_name for each in inputs if not each.get_publisher_count()]
+        response.success = not unfed
+        response.message = f"no publisher on {' '.join(unfed)}" if unfed else ""
         return response
 
     def _report(self) -> None:

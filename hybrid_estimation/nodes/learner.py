@@ -47,7 +47,7 @@ class LearnerNode(FittingNode):
         self._learning = LearningSettings.pick(self.settings)
         self._vetting = VettingSettings.pick(self.settings)
         self._store = ModelStore(self.folder("store") / "history", self.settings["history"])
-        self._trial: _OnTrial | None = None
+        self.trial: _OnTrial | None = None
         self._relearned = 0.0  # s of flight at the last periodic relearn
         self._last = "none"
         self._model = self.create_publisher(Model, "model", LATCHED)
@@ -135,14 +135,14 @@ class LearnerNode(FittingNode):
 
     async def _unasked(self) -> None:
         """Start whichever job the user has turned on, if it is due."""
-        trial, flown = self._trial, self.memory.flown
+        trial, flown = self.trial, self.memory.flown
         if self.job:
             return
         if 0 < self._vetting.relearn_period <= flown - self._relearned:
             self._relearned = flown
             await self._answer(Relearn.Response(), self._relearn([]))
         elif trial and flown - trial.flown >= self._vetting.trial:
-            self._trial = None
+            self.trial = None
             await self._answer(Relearn.Response(), self._try(trial))
 
     def _follow(self, verdict: Verdict, judged_against: AircraftModel) -> str:
@@ -185,9 +185,9 @@ class LearnerNode(FittingNode):
     def _receive_candidate(self, message: Model) -> None:
         """Put a candidate on trial once we hold its data, so that only later points judge it."""
         self.inbox.drain()
-        flight = None if self._trial else self.memory.flight()
+        flight = None if self.trial else self.memory.flight()
         if flight and stamp_of(message) in flight.stamps and (model := self._parse(message)):
-            self._trial = _OnTrial(model, self.memory.total, self.memory.flown)
+            self.trial = _OnTrial(model, self.memory.total, self.memory.flown)
 
     def _parse(self, message: Model) -> AircraftModel | None:
         try:

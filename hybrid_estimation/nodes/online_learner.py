@@ -40,7 +40,7 @@ class OnlineLearnerNode(FittingNode):
         self._active: AircraftModel | None = None
         self._offered: deque[str] = deque(maxlen=1000)
         self._waiting: deque[Track] = deque(maxlen=KEPT_WINDOWS)
-        self._update: Job[Advance] | None = None
+        self.update: Job[Advance] | None = None
         self._updated = self.create_guard_condition(self._advance)
         self._forget()
         self._estimates = self.create_publisher(MobilityEstimate, "mobility", LATCHED)
@@ -72,14 +72,14 @@ class OnlineLearnerNode(FittingNode):
 
     def stop(self) -> None:
         super().stop()
-        if self._update:
-            self._update.stop("the node is shutting down")
-            self._update.wait()
+        if self.update:
+            self.update.stop("the node is shutting down")
+            self.update.wait()
 
     def _advance(self) -> None:
         """Collect the last update of the automaton and start the next, in another process."""
-        if self._update and self._update.done:
-            update, self._update = self._update, None
+        if self.update and self.update.done:
+            update, self.update = self.update, None
             if update.failure or not update.result:
                 self.get_logger().info(f"an online update was given up: {update.failure}")
             else:
@@ -88,10 +88,10 @@ class OnlineLearnerNode(FittingNode):
                     self._offered.append(model.model_id)
                     self._candidates.publish(model_message(model, stamp))
         seconds = sum(window.t[-1] - window.t[0] for window in self._waiting)
-        if not self._update and seconds >= self.settings["candidate_period"]:
+        if not self.update and seconds >= self.settings["candidate_period"]:
             work = partial(advance, self._automata, list(self._waiting))
             self._waiting.clear()
-            self._update = Job(work, self._updated.trigger, self.settings["fit_timeout"])
+            self.update = Job(work, self._updated.trigger, self.settings["fit_timeout"])
 
     def _forget(self) -> None:
         self._waiting.clear()
@@ -99,8 +99,8 @@ class OnlineLearnerNode(FittingNode):
         self._restart_automata()
 
     def _restart_automata(self) -> None:
-        if self._update:
-            self._update.stop("the learner starts afresh")
+        if self.update:
+            self.update.stop("the learner starts afresh")
         self._automata = OnlineLearner(self._active, LearningSettings.pick(self.settings))
 
     def _follow(self, message: Model) -> None:

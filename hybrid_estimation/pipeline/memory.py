@@ -8,12 +8,14 @@ from itertools import groupby, pairwise
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from hybrid_estimation.flight.arrays import Bools, Floats, Ints
+from hybrid_estimation.flight.arrays import Bools, Ints
 from hybrid_estimation.flight.geodesy import Origin
 from hybrid_estimation.flight.track import Track
 
 _SAME_PLACE = 10.0  # m between two passes over the same data, allowing for the filter's start
+_LONGEST_JOIN = 20  # usual periods between two windows of one stretch
 _FOOTPRINTS = 200_000  # points that are recognised when they come again
 
 
@@ -21,7 +23,7 @@ class _Footprint(NamedTuple):
     first: int
     last: int
     stamps: Ints
-    position: Floats
+    position: NDArray[np.float32]
     origin: Origin | None
 
 
@@ -107,9 +109,6 @@ class FlightMemory:
         usual = np.median(steps) if len(steps) else np.inf
         gap = int(part.stamps[0]) - int(before.stamps[-1])
         return part.origin == before.origin and bool(0 < gap <= _LONGEST_JOIN * usual)
-
-
-_LONGEST_JOIN = 20  # usual periods between two windows of one stretch
 
 
 def _retraces(window: Track, seen: _Footprint) -> Bools:

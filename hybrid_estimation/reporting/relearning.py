@@ -69,10 +69,10 @@ class Relearning:
         title = "After relearning in flight" if self._swapped.any() else "No model was swapped in"
         self._draw_map(axes["b"], self._swapped, title)
         self._draw_errors(axes["c"])
-        handles = {}
-        for side in "ab":
-            handles.update(zip(*reversed(axes[side].get_legend_handles_labels()), strict=True))
-        figure.legend(handles.values(), handles, loc="outside upper center", ncols=5, frameon=False)
+        lines = {line.get_label(): line for side in "ab" for line in axes[side].lines}
+        figure.legend(
+            handles=list(lines.values()), loc="outside upper center", ncols=5, frameon=False
+        )
         figure.savefig(path, dpi=110)
 
     @cached_property

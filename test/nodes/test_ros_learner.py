@@ -188,7 +188,7 @@ def test_a_candidate_is_judged_on_the_flight_after_it(rig, survey, learned, bett
     rig.call("windowing/flush")
     offer = model_message(candidate, survey.stamps[299])
     rig.publisher("candidate", msg.Model, LATCHED).publish(offer)
-    until(lambda: graph.nodes["learner"]._trial)
+    until(lambda: graph.nodes["learner"].trial)
     rig.fly(survey[300:500], *NODES)
     facts = rig.report("learner", lambda status: "held-out" in status.facts["last outcome"]).facts
     assert facts["model_id"] == learned.model_id
@@ -221,10 +221,13 @@ def test_the_online_learner_estimates_freezes_resets_and_fits(rig, survey):
 
 def test_online_candidates_reach_the_tracker_once_vetted(rig, survey):
     nodes = (*NODES, "online_learner")
-    rig.graph(*nodes, accept_candidates=True, trial=30)
+    graph = rig.graph(*nodes, accept_candidates=True, trial=30, **QUICK)
+    learner, online = graph.nodes["learner"], graph.nodes["online_learner"]
     model_id = in_use(rig)
     until(lambda: rig.node.count_subscribers("/hybrid_estimation/candidate"))
-    for start in range(0, len(survey), 100):
-        rig.fly(survey[start : start + 100], *nodes)
+    for start in range(0, len(survey), 150):
+        if model_id() == "default":
+            rig.fly(survey[start : start + 150], *nodes)
+            until(lambda: not (online.update or learner.job))
     until(lambda: model_id() != "default")
     assert load_model(rig.store / "history" / "00000001.json").provenance["vetting"]["gain"] > 0

@@ -13,14 +13,12 @@ from sensor_msgs.msg import Imu, NavSatFix
 
 from benchmarks.ros_rig import until
 from benchmarks.ros_vehicles import FIX, ardupilot, fix_message, fly, mavros, px4
-from hybrid_estimation.nodes.messages import set_stamp, set_xyz, stamp_of, xyz
+from hybrid_estimation.flight.track import Track
+from hybrid_estimation.nodes.messages import read_point, set_stamp, set_xyz, stamp_of, xyz
 from hybrid_estimation_msgs import msg
 
 
 def position_errors(flight, points):
-    from hybrid_estimation.flight.track import Track
-    from hybrid_estimation.nodes.messages import read_point
-
     live = Track.from_points([read_point(point) for point in points])
     assert np.isfinite(live.bank[-50:]).all(), "the IMU was not fused"
     return np.hypot(*(live.position - flight.truth_of(live).position).T[:2])[-50:]
@@ -79,7 +77,7 @@ def test_tf_repeats_the_pose(rig, hop, needs):
 def test_the_autopilots_odometry_can_be_the_track(rig):
     rig.graph("fusion", bridge="mavros", source="odometry")
     points = rig.listen("track_point", msg.TrackPoint)
-    publisher = rig.publisher("/mavros/local_position/odom", Odometry)
+    publisher = rig.publisher("/mavros/local_position/odom", Odometry, heard_by="fusion")
     message = Odometry()
     message.pose.pose.orientation.z = message.pose.pose.orientation.w = math.sqrt(0.5)  # north
     message.twist.twist.linear.x = 12.0
@@ -97,7 +95,9 @@ def test_two_vehicles_keep_to_their_own_sensors_and_stores(rig):
         rig.graph("fusion", "tracker", "learner", namespace=f"{vehicle}/hybrid_estimation")
         heard[vehicle] = rig.listen(f"{vehicle}/hybrid_estimation/track_point", msg.TrackPoint)
     for vehicle, latitude in (("/uav1", 10.0), ("/uav2", -20.0)):
-        publisher = rig.publisher(vehicle + FIX, NavSatFix)
+        publisher = rig.publisher(
+            vehicle + FIX, NavSatFix, heard_by=f"{vehicle}/hybrid_estimation/fusion"
+        )
         for k in range(10):
             publisher.publish(fix_message(k * 10**9, (latitude + k * 1e-4, 5.0, 100.0)))
     until(lambda: all(len(points) >= 9 for points in heard.values()))
@@ -122,7 +122,9 @@ def test_silent_inputs_are_named_within_five_seconds(rig):
 def test_dropped_samples_are_counted_by_reason(rig):
     rig.graph("fusion", "tracker", fix_topic="/here", velocity_topic="/speed")
     posteriors = rig.listen("mode_posterior", msg.ModePosterior)
-    fixes, speeds = rig.publisher("/here", NavSatFix), rig.publisher("/speed", TwistStamped)
+    fixes = rig.publisher("/here", NavSatFix, heard_by="fusion")
+    speeds = rig.publisher("/speed", TwistStamped, heard_by="fusion")
+    until(lambda: rig.call("tracker/sync").success)
     for k, latitude in zip((0, 1, 2, 2, 3, 4, 5), (1, 1, 1, 1, math.nan, 1e308, 1), strict=True):
         fixes.publish(fix_message(k * 10**9, (float(latitude), 5.0, 100.0)))
     wild = TwistStamped()

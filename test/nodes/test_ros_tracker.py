@@ -1,6 +1,7 @@
 """The tracker node's outputs, and parameters."""
 
 import math
+import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,7 +13,17 @@ from rcl_interfaces.srv import DescribeParameters, GetParameters, ListParameters
 from visualization_msgs.msg import MarkerArray
 
 from benchmarks.ros_rig import command, until
+from hybrid_estimation.automaton.aircraft import (
+    AircraftModel,
+    Automaton,
+    Mode,
+    Noise,
+    Scale,
+    partner_for,
+)
+from hybrid_estimation.automaton.guards import HazardGuard, LinearTerm
 from hybrid_estimation.automaton.model_file import save_model
+from hybrid_estimation.flight.track import Track
 from hybrid_estimation.nodes.graph import Graph
 from hybrid_estimation.nodes.messages import stamp_of, xyz
 from hybrid_estimation.settings.declare import declared
@@ -22,30 +33,43 @@ from hybrid_estimation_msgs import msg
 CONFIG = Path(__file__).parents[2] / "config"
 
 
-def test_forecast_and_markers_show_the_turn_ahead(rig, survey, learned):
-    save_model(learned, rig.folder / "model.json")
-    rig.graph("tracker", model=str(rig.folder / "model.json"), horizon=15)
+def turning_left_at_400_m():
+    past_the_end = HazardGuard((-200.0,), (LinearTerm(("x",), ((0.5,),)),), ("left",))
+    modes = Mode("straight", guard=past_the_end), Mode("left", 1 / 3), Mode("right", -1 / 3)
+    rates = ((0.0, 0.01, 0.01), (0.05, 0.0, 0.0), (0.05, 0.0, 0.0))
+    noise, scale = Noise(3.0, 0.0, 1.0, 0.1, 30.0), Scale(0.5, 20.0, 9.4)
+    return AircraftModel(Automaton(modes, rates, noise), partner_for(scale, noise), scale)
+
+
+def test_forecast_and_markers_show_the_turn_ahead(rig):
+    t = np.arange(0, 15.1, 0.5)
+    leg = Track.from_arrays(t, np.column_stack([20 * t, 0 * t]))
+    save_model(turning_left_at_400_m(), rig.folder / "model.json")
+    rig.graph("tracker", model=str(rig.folder / "model.json"), horizon=10)
     paths, switches = (
         rig.listen("forecast", nav.Path),
         rig.listen("next_switch", msg.SwitchForecast),
     )
     markers = rig.listen("markers", MarkerArray)
-    x, t = survey.position[:, 0], survey.t
-    now = int(np.flatnonzero((t > 110) & (x > 280) & (x < 330) & (np.gradient(x) > 0))[0])
-    rig.fly(survey[:now], "tracker")
-    rig.report("tracker")  # markers are redrawn by the wall clock
-    rig.fly(survey[now : now + 1], "tracker")
-    stamp = survey.stamps[now]
+    rig.fly(leg[:-1], "tracker")
+    time.sleep(0.3)  # markers are redrawn by the wall clock
+    rig.fly(leg[-1:], "tracker")
+    stamp = leg.stamps[-1]
     until(lambda: all(m and stamp_of(m[-1]) == stamp for m in (paths, switches)))
     until(lambda: stamp_of(markers[-1].markers[-1]) == stamp)
     end = paths[-1].poses[-1]
-    assert stamp_of(end) == stamp + 15 * 10**9
-    assert math.dist(xyz(end.pose.position)[:2], survey.position[now + 30, :2]) < 60
-    assert switches[-1].probability > 0.8 and 2 < switches[-1].time < 9
+    assert stamp_of(end) == stamp + 10 * 10**9
+    assert (
+        math.dist(
+            xyz(end.pose.position)[:2], (400 + 60 * math.sin(5 / 3), 60 - 60 * math.cos(5 / 3))
+        )
+        < 30
+    )
+    assert switches[-1].probability > 0.8 and 4 < switches[-1].time < 6
     shown = {marker.ns: marker for marker in markers[-1].markers}
     assert shown["mode"].text.startswith("straight")
-    assert len(shown["track"].points) == now + 1
-    assert min(point.x for point in shown["guards"].points) > 340  # the legs end at 400 m
+    assert len(shown["track"].points) == len(leg)
+    assert min(point.x for point in shown["guards"].points) == pytest.approx(415, abs=20)
     displays = yaml.safe_load((CONFIG / "hybrid_estimation.rviz").read_text())
     for display in displays["Visualization Manager"]["Displays"][1:]:
         assert rig.node.count_publishers(f"/hybrid_estimation/{display['Topic']['Value']}")
