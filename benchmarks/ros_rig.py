@@ -22,7 +22,7 @@ from hybrid_estimation.nodes.messages import fill_point
 from hybrid_estimation.nodes.places import NAMESPACE
 from hybrid_estimation_msgs import msg
 
-PATIENCE = float(os.environ.get("PP", 90.0))  # s; only a failure ever waits this long
+PATIENCE = 90.0  # s; only a failure ever waits this long
 DEEP = QoSProfile(depth=10_000)
 
 
