@@ -9,6 +9,8 @@ from libc.stdint cimport int64_t
 from libc.stdlib cimport calloc, free, realloc
 from libc.string cimport memcpy, memset
 
+from hybrid_estimation.kernels.wide cimport flattened_int
+
 include "navigation_algebra.pxi"
 include "navigation_clock.pxi"
 include "navigation_filter.pxi"
@@ -311,7 +313,8 @@ cdef class Navigator:
         states = [value for vector in vectors for value in vector.values()]
         states += f.baro_offset, f.compass_offset, f.delay, f.position_lead
         attitude = m.attitude.w, m.attitude.x, m.attitude.y, m.attitude.z
-        return self.stream.bank_at, np.array(attitude), np.array(states), np.array(f.covariance)
+        covariance = np.array(f.covariance)[:, :STATES]
+        return self.stream.bank_at, np.array(attitude), np.array(states), covariance
 
     def status(self):
         """Counters, calibration and what is observed, by name."""

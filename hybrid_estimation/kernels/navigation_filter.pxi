@@ -13,6 +13,7 @@ cdef enum:
     POSITION_LEAD = 18  # many receivers smooth their velocity, so that their position is newer
     MOVING = 9  # the states that the dynamics change
     STATES = 19
+    WIDTH = 20  # rows are padded to whole vectors
 
 cdef double GRAVITY = 9.80665
 cdef double LONGEST_DELAY = 0.5  # s
@@ -43,8 +44,8 @@ ctypedef struct Filter:
     Motion motion
     double baro_offset, compass_offset, delay, position_lead
     double delay_walk
-    double covariance[STATES][STATES]
-    double error[STATES]  # corrections not yet folded into the state
+    double covariance[STATES][WIDTH]
+    double error[WIDTH]  # corrections not yet folded into the state
     double score  # log-likelihood of recent fixes
     bint follows_compass
 
@@ -79,7 +80,7 @@ cdef inline void set_attitude(Motion* m, Quat attitude) noexcept nogil:
 
 
 cdef inline void transition(const Motion* m, double* rows, int columns) noexcept nogil:
-    """Multiply a matrix with rows of length STATES by the transition matrix, in place."""
+    """Multiply a matrix with rows of length WIDTH by the transition matrix, in place."""
     cdef double dt = m.elapsed
     cdef Matrix r = m.to_world
     cdef Vec impulse = m.impulse, tilt, drift, push
@@ -96,23 +97,23 @@ cdef inline void transition(const Motion* m, double* rows, int columns) noexcept
 
 
 cdef inline Vec column(const double* c, int row) noexcept nogil:
-    return vec(c[row * STATES], c[(row + 1) * STATES], c[(row + 2) * STATES])
+    return vec(c[row * WIDTH], c[(row + 1) * WIDTH], c[(row + 2) * WIDTH])
 
 
 cdef inline void add_to_column(double* c, int row, Vec change) noexcept nogil:
-    c[row * STATES] += change.x
-    c[(row + 1) * STATES] += change.y
-    c[(row + 2) * STATES] += change.z
+    c[row * WIDTH] += change.x
+    c[(row + 1) * WIDTH] += change.y
+    c[(row + 2) * WIDTH] += change.z
 
 
-cdef void spread(Filter* f) noexcept nogil:
+cdef flattened_int spread(Filter* f) noexcept nogil:
     """Bring the covariance up to date with the dead reckoning done since the last call."""
     cdef Motion* m = &f.motion
     cdef double dt = m.elapsed, entry
     cdef int i, j
     if dt == 0:
-        return
-    transition(m, &f.covariance[0][0], STATES)
+        return 0
+    transition(m, &f.covariance[0][0], WIDTH)
     for i in range(MOVING):  # transpose; the rest of the matrix has not changed
         for j in range(i):
             f.covariance[i][j], f.covariance[j][i] = f.covariance[j][i], f.covariance[i][j]
@@ -136,6 +137,7 @@ cdef void spread(Filter* f) noexcept nogil:
     f.covariance[DELAY][DELAY] += squared(f.delay_walk) * dt
     m.impulse = vec(0, 0, 0)
     m.elapsed = m.turn_noise = m.speed_noise = 0
+    return 0
 
 
 cdef void forget(Filter* f, int first, int count, double variance) noexcept nogil:
@@ -168,23 +170,26 @@ cdef inline double predicted_variance(const Filter* f, const Sensitivity* h) noe
     return total
 
 
-cdef void observe(Filter* f, const Sensitivity* h, double residual, double noise) noexcept nogil:
+cdef flattened_int observe(
+    Filter* f, const Sensitivity* h, double residual, double noise
+) noexcept nogil:
     """One scalar Kalman update. Call ``fold`` after the last of a group."""
-    cdef double link[STATES]
+    cdef double link[WIDTH]
     cdef double scale = 1 / sqrt(max(predicted_variance(f, h), 0.0) + noise), weight
     cdef int i, j, row
-    for j in range(STATES):
+    for j in range(WIDTH):
         link[j] = 0
     for i in range(h.size):
         row, weight = h.index[i], h.weight[i] * scale
         residual -= h.weight[i] * f.error[row]
-        for j in range(STATES):
+        for j in range(WIDTH):
             link[j] += weight * f.covariance[row][j]
-    for i in range(STATES):
+    for i in range(WIDTH):
         f.error[i] += link[i] * (residual * scale)
     for i in range(STATES):
-        for j in range(STATES):
+        for j in range(WIDTH):
             f.covariance[i][j] -= link[i] * link[j]
+    return 0
 
 
 cdef inline Vec error_of(const Filter* f, int first) noexcept nogil:

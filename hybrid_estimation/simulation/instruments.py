@@ -26,7 +26,6 @@ class Instruments:
         self, motion: Motion, origin: Origin, settings: SimulationSettings, rng: np.random.Generator
     ) -> None:
         self._motion, self._origin, self._settings, self._rng = motion, origin, settings, rng
-        self._duration = min(motion.duration, settings.duration or math.inf)
 
     def record(self, name: str) -> SensorLog:
         """Everything that the settings ask for."""
@@ -96,7 +95,7 @@ class Instruments:
         return Mag(stamps, _FIELD_STRENGTH * field)
 
     def _clock(self, rate: float) -> tuple[Ints, Floats]:
-        count = math.floor(self._duration * rate + 1e-9) + 1
+        count = math.floor(self._motion.duration * rate + 1e-9) + 1
         stamps = np.rint(np.arange(count) * (NS_PER_S / rate)).astype(np.int64)
         return stamps, stamps / NS_PER_S
 

@@ -45,7 +45,7 @@ class Motion:
     """The state at any time since the start of a path."""
 
     def __init__(self, path: Path, wind: tuple[float, float], rng: np.random.Generator) -> None:
-        self.duration = (len(path.position) - 1) * STEP
+        self.duration = path.duration
         self._path, self._wind = path, np.array([*wind, 0.0])
         level = np.pad(path.position, [(_MARGIN, _MARGIN), (0, 0)], "reflect", reflect_type="odd")
         level = gaussian_filter1d(level, _SMOOTHING / STEP, axis=0, mode="nearest", truncate=6)

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import cmath
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import cycle
 
 import numpy as np
 
@@ -22,9 +24,12 @@ STRAIGHT, LEFT, RIGHT, HOVER, BRAKE, SPEED_UP, SIDESTEP = range(len(MODE_NAMES))
 _SUBSTEPS = 2
 _ROLL_LAG = 0.5  # s
 _USUAL_DURATION = 300.0  # s
+_RUN_OUT = 3.0  # s flown past the end, so that smoothing does not bend the last seconds
 _LONGEST = 36_000.0  # s
 _STEEPEST_TURN = 30.0  # m/s²: about 72° of bank
+_QUICKEST_TURN = 1.5  # rad/s
 _ORBITS = 4  # at each place of a loiter
+_ORBIT_GAIN = 0.7  # 1/s, turn rate per radian of course error
 _ROTOR_ACCELERATION = 2.0  # m/s²
 _ROTOR_PAUSE = 1.0  # s
 _ROTOR_LEGS_PER_SPACING = 6.0
@@ -36,6 +41,7 @@ class Path:
 
     position: Floats  # (n, 2) m
     modes: Ints
+    duration: float  # s that are recorded
     facing: float | None = None
 
 
@@ -55,15 +61,16 @@ def lawnmower(settings: SimulationSettings) -> Path:
         heading=math.radians(settings.heading),
         gust=settings.gust,
         wind=_wind(settings),
+        max_samples=_points(settings.duration or _LONGEST),
     )
-    return _path(flown)
+    return _path(flown, settings.duration or _LONGEST)
 
 
 def random_turns(settings: SimulationSettings) -> Path:
     """Straights and turns of random side and length: nothing for a guard to learn."""
     flown = scenarios.random_turns(
         settings.seed,
-        n_samples=_points(settings),
+        n_samples=_points(settings.duration or _USUAL_DURATION),
         dwell=(round(3 / STEP), round(20 / STEP)),
         dt=STEP,
         substeps=_SUBSTEPS,
@@ -72,7 +79,7 @@ def random_turns(settings: SimulationSettings) -> Path:
         gust=settings.gust,
         wind=_wind(settings),
     )
-    return _path(flown)
+    return _path(flown, settings.duration or _USUAL_DURATION)
 
 
 def circuit(settings: SimulationSettings) -> Path:
@@ -82,7 +89,7 @@ def circuit(settings: SimulationSettings) -> Path:
     corner, course = 0j, math.radians(settings.heading)
     while not pilot.done:
         for side in (long, short):
-            along = complex(math.cos(course), math.sin(course))
+            along = cmath.rect(1, course)
             pilot.follow(corner, course, side)
             pilot.turn(course, math.pi / 2)
             corner, course = corner + along * complex(side + radius, radius), course + math.pi / 2
@@ -90,15 +97,17 @@ def circuit(settings: SimulationSettings) -> Path:
 
 
 def loiter(settings: SimulationSettings) -> Path:
-    """Orbits to the left at one place, a transit, orbits to the right at another, and back."""
+    """Orbits at each end of a leg: two to the left, then two to the right, and again."""
     pilot = _Pilot(settings)
-    start, course, side = 0j, math.radians(settings.heading), 1
+    start, course, sides = 0j, math.radians(settings.heading), cycle((1, 1, -1, -1))
     while not pilot.done:
+        side = next(sides)
         pilot.follow(start, course, pilot.leg)
-        pilot.turn(course, side * (2 * _ORBITS + 1) * math.pi)
-        along = complex(math.cos(course), math.sin(course))
+        along = cmath.rect(1, course)
+        centre = start + along * complex(pilot.leg, side * settings.turn_radius)
+        pilot.turn(course, side * (2 * _ORBITS + 1) * math.pi, centre)
         start += along * complex(pilot.leg, 2 * side * settings.turn_radius)
-        course, side = course + math.pi, -side
+        course += math.pi
     return pilot.path()
 
 
@@ -107,7 +116,7 @@ def multirotor(settings: SimulationSettings) -> Path:
     rng = np.random.default_rng(settings.seed)
     speed, leg = settings.speed or 8.0, settings.leg_length or 120.0
     moves = []
-    for k in range(_legs(settings, leg / speed + 2 * _ROTOR_PAUSE)):
+    for k in range(_legs(settings, leg / speed + _ROTOR_PAUSE)):
         if k:
             moves.append(_dash(1j * leg / _ROTOR_LEGS_PER_SPACING, speed, rng, sideways=True))
         moves.append(_dash((-1) ** k * leg, speed, rng, sideways=False))
@@ -121,7 +130,8 @@ def multirotor(settings: SimulationSettings) -> Path:
         wander[k] = pushed
     place += wander
     heading = math.radians(settings.heading)
-    return Path(turned(np.column_stack([place.real, place.imag]), heading), modes, heading)
+    position = turned(np.column_stack([place.real, place.imag]), heading)
+    return Path(position, modes, settings.duration or (len(modes) - 1) * STEP, heading)
 
 
 PATTERNS: dict[str, Callable[[SimulationSettings], Path]] = {
@@ -153,7 +163,8 @@ class _Pilot:
 
     def __init__(self, settings: SimulationSettings) -> None:
         self.leg = settings.leg_length or 400.0
-        self._rng, self._points = np.random.default_rng(settings.seed), _points(settings)
+        self._duration = settings.duration or _USUAL_DURATION
+        self._rng, self._points = np.random.default_rng(settings.seed), _points(self._duration)
         self._craft = Aircraft(
             self._rng,
             STEP,
@@ -174,7 +185,7 @@ class _Pilot:
 
     def follow(self, start: complex, course: float, length: float) -> None:
         """Hold a line until the turn has to be commanded."""
-        craft, to_line = self._craft, complex(math.cos(course), -math.sin(course))
+        craft, to_line = self._craft, cmath.rect(1, -course)
         length += 2 * self._rng.normal() - craft.nominal_speed * _ROLL_LAG
         while (
             not self.done
@@ -182,21 +193,30 @@ class _Pilot:
         ):
             craft.steer(course, offset.imag)
 
-    def turn(self, course: float, angle: float) -> None:
-        """Turn from a course through an angle, left positive."""
+    def turn(self, course: float, angle: float, centre: complex | None = None) -> None:
+        """Turn from a course through an angle, left positive, holding a circle if given one."""
         craft, side = self._craft, math.copysign(1, angle)
         so_far = side * wrap(craft.course - course)
         while not self.done and so_far < abs(angle) - craft.nominal_rate * _ROLL_LAG:
             before = craft.course
-            craft.step(side * craft.nominal_rate)
+            craft.step(side * craft.nominal_rate if centre is None else self._orbit(centre, side))
             so_far += side * wrap(craft.course - before)
 
+    def _orbit(self, centre: complex, side: float) -> float:
+        """The turn rate that holds a circle over the ground, whatever the wind."""
+        craft = self._craft
+        radius, outward = craft.nominal_speed / craft.nominal_rate, complex(craft.x, craft.y) - centre
+        inward_lean = math.atan(abs(outward) / radius - 1)
+        error = wrap(cmath.phase(outward) + side * (math.pi / 2 + inward_lean) - craft.course)
+        speed_ratio = math.hypot(*craft.velocity) / craft.nominal_speed
+        return side * craft.nominal_rate * speed_ratio**2 + _ORBIT_GAIN * error
+
     def path(self) -> Path:
-        return _path(self._craft.scenario(0.0))
+        return _path(self._craft.scenario(0.0), self._duration)
 
 
-def _path(flown: Scenario) -> Path:
-    return Path(flown.states[:, :2], flown.modes)
+def _path(flown: Scenario, duration: float) -> Path:
+    return Path(flown.states[:, :2], flown.modes, min(duration, (len(flown.modes) - 1) * STEP))
 
 
 def _wind(settings: SimulationSettings) -> tuple[float, float]:
@@ -207,21 +227,21 @@ def _wing_speed(settings: SimulationSettings) -> float:
     speed = settings.speed or 20.0
     if math.hypot(*_wind(settings)) > speed / 2:
         raise SettingError(f"the wind must not exceed half the speed, here {speed / 2:g} m/s")
-    if speed**2 / settings.turn_radius > _STEEPEST_TURN:
-        least = math.ceil(speed**2 / _STEEPEST_TURN)
+    least = math.ceil(max(speed**2 / _STEEPEST_TURN, speed / _QUICKEST_TURN))
+    if settings.turn_radius < least:
         raise SettingError(f"at {speed:g} m/s, turn_radius must be at least {least} m")
     if settings.gust > speed / 10:
         raise SettingError(f"at {speed:g} m/s, gust must be at most {speed / 10:g}")
     return speed
 
 
-def _points(settings: SimulationSettings) -> int:
-    return round((settings.duration or _USUAL_DURATION) / STEP) + 2
+def _points(duration: float) -> int:
+    return round((duration + _RUN_OUT) / STEP)
 
 
 def _legs(settings: SimulationSettings, least_time_per_leg: float) -> int:
-    if settings.duration is not None:
-        return math.ceil(settings.duration / least_time_per_leg) + 1
-    if settings.legs * least_time_per_leg > _LONGEST:
+    if (1 if settings.duration else settings.legs) * least_time_per_leg > _LONGEST:
         raise SettingError(f"the survey would take over {_LONGEST:g} s; give fewer or shorter legs")
-    return settings.legs
+    if settings.duration is None:
+        return settings.legs
+    return math.ceil(settings.duration / least_time_per_leg) + 1
