@@ -9,7 +9,7 @@ from hybrid_estimation.settings.windows import WindowSettings
 def sortie(*phases, period=0.2, noise=0.0):
     """A track of phases, each (seconds, speed east, climb rate)."""
     rates = np.vstack([np.tile([v, 0, up], (round(s / period), 1)) for s, v, up in phases])
-    position = np.cumsum(rates, axis=0) * period
+    position = np.cumsum(rates, axis=0, dtype=float) * period
     position += np.random.default_rng(0).normal(0, noise, position.shape)
     return Track.from_arrays(np.arange(len(rates)) * period, position)
 

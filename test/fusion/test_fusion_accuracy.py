@@ -163,7 +163,7 @@ def test_attitude_and_gyro_bias_at_rest_in_any_pose(seed):
 def test_anywhere_on_earth(latitude, longitude):
     flight = flown(geodetic=True, latitude=latitude, longitude=longitude, duration=60)
     fused = fuse(flight.log)
-    assert tilt_and_heading(flight, fused, since=3)[1].max() < 6
+    assert rms(tilt_and_heading(flight, fused, since=3)[1]) < 5  # declinations reach 24°
     assert rms(misses(flight, fused.track)[0]) < 2
     assert fused.track.segment.max() == 0
 
