@@ -6,6 +6,11 @@ workspace=$venv/workspace
 
 activate() {
   export VIRTUAL_ENV=$venv PATH=$venv/bin:$PATH
+  # Without cached bytecode every node takes seconds to start. Keep it, but out of the sources.
+  if [ -n "${PYTHONDONTWRITEBYTECODE:-}" ]; then
+    unset PYTHONDONTWRITEBYTECODE
+    export PYTHONPYCACHEPREFIX=$venv/bytecode
+  fi
   [ -z "${ROS_DISTRO:-}" ] || return 0
   export AMENT_PREFIX_PATH=$venv${AMENT_PREFIX_PATH:+:$AMENT_PREFIX_PATH}
   export CMAKE_PREFIX_PATH=$venv${CMAKE_PREFIX_PATH:+:$CMAKE_PREFIX_PATH}
