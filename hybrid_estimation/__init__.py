@@ -41,6 +41,7 @@ _HOMES = {
     "LinearMode": "automaton.linear",
     "LinearModel": "automaton.linear",
     "LinearTracker": "tracking.linear",
+    "Smoothing": "kernels.forward_backward",
     "GuardEvidence": "learning.switched.evidence",
     "HazardGuard": "automaton.guards",
     "LinearTerm": "automaton.guards",

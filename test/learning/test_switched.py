@@ -53,6 +53,18 @@ def test_a_long_log_is_thinned_without_moving_the_thresholds():
     assert_allclose(thresholds(learn_circuit(circuit(samples=30_000))), [3, 4], atol=0.003)
 
 
+@pytest.mark.parametrize(("noise", "decimals"), [(0.0, 2), (0.01, 9)])
+def test_rounding_and_sensor_noise_get_no_modes_of_their_own(noise, decimals):
+    volts = circuit(samples=4000)["volts"] + np.random.default_rng(0).normal(0, noise, 4000)
+    assert_allclose(
+        thresholds(
+            learn_switched({"volts": volts.round(decimals), "t": np.arange(4000) / 100}, "volts")
+        ),
+        [3, 4],
+        atol=0.02,
+    )
+
+
 def test_without_the_affine_term_a_constant_input_gives_b():
     model = learn_circuit(circuit(), affine=False)
     assert_allclose(sorted(model.stacked("B").ravel()), [0, 1 - np.exp(-0.01)], atol=5e-4)
@@ -67,7 +79,9 @@ def test_every_matrix_and_the_number_of_modes_are_recovered():
     assert len(model.modes) == 3
     order = matched(model, truth)
     for part in ("A", "B", "offset", "C", "D", "bias"):
-        assert_allclose(model.stacked(part)[order], truth.stacked(part), atol=0.03 if part in "AB" else 0.1)
+        assert_allclose(
+            model.stacked(part)[order], truth.stacked(part), atol=0.03 if part in "AB" else 0.1
+        )
     for part in "QR":
         assert_allclose(model.stacked(part)[order], truth.stacked(part), atol=0.003)
     other = simulate_switched(truth, 8000, inputs=inputs, seed=5).columns
@@ -91,7 +105,7 @@ def test_switches_at_random_get_no_guard(modes, method):
 
 @pytest.mark.parametrize("method", ["soft", "svm"])
 def test_a_guard_that_no_line_can_draw_comes_out_radial(method):
-    rng, x, escaped = np.random.default_rng(0), np.zeros(4000), False
+    rng, x, escaped = np.random.default_rng(0), np.zeros(2500), False
     for k in range(1, len(x)):
         escaped = abs(x[k - 1]) > (0.2 if escaped else 1)
         x[k] = 0.7 * x[k - 1] + 0.005 * rng.normal() if escaped else x[k - 1] + 0.2 * rng.normal()

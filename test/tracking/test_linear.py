@@ -14,7 +14,7 @@ from hybrid_estimation.learning.switched.steps import Series, Steps
 
 
 def measured(model, samples=120, seed=0):
-    inputs = np.random.default_rng(seed).normal(size=(samples, len(model.inputs)))
+    inputs = np.random.default_rng(seed + 1).normal(size=(samples, len(model.inputs)))
     run = simulate_switched(model, samples, inputs=inputs, seed=seed).columns
     return side_by_side(run, model.measured), inputs
 

@@ -36,9 +36,13 @@ class Iterate:
     @cached_property
     def posterior(self) -> Smoothing:
         """Equations (11) to (16)."""
+        return self.smooth(self.steps.dynamics.log_densities(self.equations))
+
+    def smooth(self, log_densities: Floats) -> Smoothing:
+        """The posterior that this iterate's switching gives to any evidence about the modes."""
         steps = self.steps
         return Smoothing(
-            steps.dynamics.log_densities(self.equations),
+            log_densities,
             self.initial,
             self.transitions,
             steps.starts,

@@ -16,6 +16,7 @@ from hybrid_estimation.learning.switched.evidence import GuardEvidence
 from hybrid_estimation.learning.switched.regression import Regression
 from hybrid_estimation.learning.switched.steps import Steps
 
+_SENSOR_ITERATIONS = 8
 _LEAST_CHANCE = 1e-9  # EM could never raise a chance of zero
 
 
@@ -89,6 +90,10 @@ def _sensor(iterate: Iterate) -> dict[str, Floats]:
     separate = regression.fit(weights, shared)
     gain = np.vdot(weights, regression.log_densities(separate) - regression.log_densities(shared))
     price = 0.5 * (count - 1) * regression.parameter_count * math.log(known.sum())
+    for _ in range(_SENSOR_ITERATIONS if gain > price else 0):  # the outputs tell modes apart too
+        densities = steps.dynamics.log_densities(iterate.equations)
+        densities[known] += regression.log_densities(separate)
+        separate = regression.fit(iterate.smooth(densities).smoothed[known], shared)
     slopes, bias, noises = regression.in_own_units(separate if gain > price else shared)
     return {
         "C": slopes[:, :, : steps.size],

@@ -13,6 +13,7 @@ from hybrid_estimation.errors import TooLittleDataError
 from hybrid_estimation.flight.arrays import Bools, Floats, Ints
 from hybrid_estimation.learning.switched.em import Em, Iterate, first_iterate
 
+_ENTROPY_SHARE = 0.5
 _TRIAL_ITERATIONS = 5
 _FINALISTS = 2
 _MODES_TO_SPLIT = 3
@@ -24,38 +25,47 @@ _MOST_WINDOWS = 2000  # that the direction of a split is found from
 def grow(em: Em, count: int | None, max_iterations: int, seed: int) -> Fit[Iterate, None]:
     """An unguarded fit with ``count`` modes, or with as many as the data support."""
     rng = np.random.default_rng(seed)
-    fit = em.run(first_iterate(em.steps, _names(1), np.ones((len(em.steps), 1))), 1)
-    while (size := len(fit.parameters.names)) < (count or MAX_MODES):
-        larger = _with_one_more(em, fit.parameters, max_iterations, rng)
-        if count is None and (larger is None or _merit(larger) <= _merit(fit)):
+    fits = [em.run(first_iterate(em.steps, _names(1), np.ones((len(em.steps), 1))), 1)]
+    merits = [_merit(fits[0].parameters)]
+    while len(fits) < (count or min(MAX_MODES, int(np.argmax(merits)) + 3)):
+        larger = _with_one_more(em, fits[-1].parameters, max_iterations, rng)
+        if count is None and (
+            larger is None or _bic(larger.parameters) <= _bic(fits[-1].parameters)
+        ):
             break
         if larger is None:
             raise TooLittleDataError(
-                f"these {len(em.steps)} steps support {size} modes, not {count}; "
+                f"these {len(em.steps)} steps support {len(fits)} modes, not {count}; "
                 "give more data, or leave the number of modes unset"
             )
-        fit = larger
-    return fit
+        fits.append(larger)
+        merits.append(_merit(larger.parameters))
+    return fits[-1 if count else int(np.argmax(merits))]
+
+
+def _bic(iterate: Iterate) -> float:
+    """The log-likelihood, less the price of the parameters."""
+    count = len(iterate.names)
+    parameters = count * (iterate.steps.dynamics.parameter_count + count - 1)
+    return iterate.posterior.log_evidence - 0.5 * parameters * math.log(len(iterate.steps))
 
 
 def _names(count: int) -> list[str]:
     return [f"mode_{k + 1}" for k in range(count)]
 
 
-def _merit(fit: Fit[Iterate, None]) -> float:
-    """The integrated completed likelihood: BIC, less the doubt about the path of modes.
+def _merit(iterate: Iterate) -> float:
+    """BIC, less a share of the entropy of the path of modes.
 
-    BIC alone also accepts modes that only shape the noise, and to which no step clearly belongs.
+    BIC alone accepts modes that only shape the noise, and to which no step clearly belongs. The
+    whole entropy, as in the integrated completed likelihood, rejects true modes that overlap.
     """
-    iterate, steps = fit.parameters, fit.parameters.steps
-    posterior, count = iterate.posterior, len(iterate.names)
-    complete = (
-        np.vdot(posterior.smoothed, steps.dynamics.log_densities(iterate.equations))
-        + np.vdot(posterior.counts, np.log(iterate.transitions))
-        + posterior.smoothed[steps.starts].sum(axis=0) @ np.log(iterate.initial)
-    )
-    parameters = count * (steps.dynamics.parameter_count + count - 1)
-    return float(complete) - 0.5 * parameters * math.log(len(steps))
+    steps, posterior = iterate.steps, iterate.posterior
+    complete = np.vdot(posterior.smoothed, steps.dynamics.log_densities(iterate.equations))
+    complete += posterior.smoothed[steps.starts].sum(axis=0) @ np.log(iterate.initial)
+    complete += np.vdot(posterior.counts, np.log(iterate.transitions))
+    entropy = posterior.log_evidence - float(complete)
+    return _bic(iterate) - _ENTROPY_SHARE * entropy
 
 
 def _with_one_more(

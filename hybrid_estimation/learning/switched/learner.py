@@ -27,6 +27,8 @@ from hybrid_estimation.settings.switched import SwitchedSettings
 
 _FAMILIES = ("linear", "radial")
 _MOST_SVM_ROWS = 6000  # an SVM's time grows with the square of its rows
+_ROUNDS = 2
+_SETTLED = 0.05  # steps that changed mode, per switch
 _SWITCHES_TO_RELEARN = 4  # with fewer, a warm start keeps a mode's guard
 _notes = logging.getLogger(__name__)
 
@@ -59,13 +61,7 @@ def fit_model(
     else:
         fit = grow(em, learning.modes, learning.max_iterations, learning.seed)
     em.tick = _Stage(progress, "fitting guards")
-    choices: list[Choice] = []
-    # Guards sharpen the posterior, so a second choice can differ from the first.
-    for _ in range(2 if candidates else 0):
-        earlier = choices
-        fit, choices = _with_guards(em, fit, candidates, learning.max_iterations, earlier)
-        if choices is earlier:
-            break
+    fit, choices = _with_guards(em, fit, candidates, learning.max_iterations)
     progress("fitting guards", 1.0)
     _warn_of_doubts(fit)
     model = to_model(fit.parameters, outputs, start)
@@ -93,27 +89,26 @@ def _candidates(
 
 
 def _with_guards(
-    em: Em,
-    fit: Fit[Iterate, None],
-    candidates: dict[str, Candidate],
-    max_iterations: int,
-    earlier: list[Choice],
+    em: Em, fit: Fit[Iterate, None], candidates: dict[str, Candidate], max_iterations: int
 ) -> tuple[Fit[Iterate, None], list[Choice]]:
-    """Choose each mode's fitter and run EM with them, unless that would change nothing."""
-    iterate, choices, guards = fit.parameters, [], []
-    if earlier and not any(iterate.guards):
-        return fit, earlier
-    for seen in em.evidence(iterate, visits=True):
-        em.tick()
-        choices.append(choose(seen, candidates))
-        if fitter := choices[-1].fitter:
-            guards.append(fitter(replace(seen, previous=None)))
-        else:
-            guards.append(seen.previous if _switches(seen) < _SWITCHES_TO_RELEARN else None)
-    if not any(guards) and not any(iterate.guards):
-        return fit, choices
-    fitters = [choice.fitter for choice in choices]
-    return em.run(replace(iterate, guards=tuple(guards)), max_iterations, fitters), choices
+    """Choose each mode's fitter, and run EM with them."""
+    choices: list[Choice] = []
+    for _ in range(_ROUNDS if candidates else 0):
+        before, choices, guards = fit.parameters, [], []
+        for seen in em.evidence(before, visits=True):
+            em.tick()
+            choices.append(choose(seen, candidates))
+            if fitter := choices[-1].fitter:
+                guards.append(fitter(replace(seen, previous=None)))
+            else:
+                guards.append(seen.previous if _switches(seen) < _SWITCHES_TO_RELEARN else None)
+        if any(guards) or any(before.guards):
+            fitters = [choice.fitter for choice in choices]
+            fit = em.run(replace(before, guards=tuple(guards)), max_iterations, fitters)
+        moved = np.abs(fit.parameters.posterior.smoothed - before.posterior.smoothed).sum()
+        if moved < _SETTLED * before.posterior.turnover.sum() + 1e-9:
+            break  # else guards have sharpened the posterior, and the choice may now differ
+    return fit, choices
 
 
 def _switches(seen: GuardEvidence) -> float:

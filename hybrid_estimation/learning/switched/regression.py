@@ -6,6 +6,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from hybrid_estimation.flight.arrays import Floats
 
@@ -24,9 +25,11 @@ class Equations:
 
 
 class Regression:
-    """Targets against regressors, given as one row per step."""
+    """Targets against regressors, given as one row per step. ``rounding`` is the targets' grid."""
 
-    def __init__(self, regressors: Floats, targets: Floats, affine: bool) -> None:
+    def __init__(
+        self, regressors: Floats, targets: Floats, affine: bool, rounding: ArrayLike = 0.0
+    ) -> None:
         self.steps, self.size = targets.shape
         self._split = 1 + regressors.shape[1]
         self.columns = np.empty((self._split + self.size, self.steps))
@@ -39,7 +42,12 @@ class Regression:
         constant = self._scales <= 1e-13 * np.abs(level)
         values[constant], self._scales[constant] = 0, 1
         values /= self._scales[:, None]
-        self._blur = np.diag([0.0 if affine else _BLUR, *[_BLUR] * len(values)])
+        blur = np.array([0.0 if affine else _BLUR, *[_BLUR] * len(values)])
+        # A rounded value stands for its whole bin, or each value of the grid would get a mode.
+        blur[self._split :] += (
+            ~constant[-self.size :] * (rounding / self._scales[-self.size :]) ** 2 / 12
+        )
+        self._blur = np.diag(blur)
         self._free = affine + int(np.sum(~constant[: -self.size]))
 
     @property

@@ -12,6 +12,8 @@ from hybrid_estimation.errors import TooLittleDataError
 from hybrid_estimation.flight.arrays import Bools, Floats, Ints
 from hybrid_estimation.learning.switched.regression import Regression
 
+_GRID_ROWS = 5000
+
 
 @dataclass(frozen=True)
 class Series:
@@ -46,7 +48,17 @@ class Steps:
         self.outputs = np.concatenate([table.outputs for table in tables])[ends]
         self.labels = np.concatenate([table.labels for table in tables])[ends]
         # Fitting the change of state keeps the digits that matter when A is near the identity.
-        self.dynamics = Regression(self.before, (self.after - self.before)[:, :size], affine)
+        changes = (self.after - self.before)[:, :size]
+        rounding = [_grid(values) for values in self.before[:_GRID_ROWS, :size].T]
+        self.dynamics = Regression(self.before, changes, affine, rounding)
 
     def __len__(self) -> int:
         return len(self.before)
+
+
+def _grid(values: Floats) -> float:
+    """The step to which the values were rounded, or 0."""
+    gaps = np.diff(np.unique(values))
+    multiples = gaps / gaps.min(initial=np.inf)
+    on_grid = len(gaps) and np.abs(multiples - np.rint(multiples)).max() < 0.1
+    return float(gaps.min()) if on_grid else 0.0
