@@ -5,19 +5,20 @@ The paper's smoother (80) sums over every pair of particles. Here a particle tha
 possible parent, and all that switch share the same ones, so the sum costs one pass.
 """
 
-from libc.math cimport log
-from libc.stdint cimport uint64_t
+from libc.math cimport INFINITY, log
+from libc.stdint cimport uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from hybrid_estimation.kernels.manoeuvres cimport MOST_STATES, Shape, follow, map_size
 from hybrid_estimation.kernels.wide cimport (
-    LANES, dispatched_int, inlined_int, lane_min, lane_sum, wide_exp,
+    LANES, dispatched_int, inlined_double, inlined_int, lane_min, lane_sum, wide_exp,
 )
 
 import numpy as np
 
 cdef enum:
     MANOEUVRES, FRESH, AT_ONCE, LOG_RATIO, LOG_RATIO_SQUARED, MOMENTS
+    MOST_STATISTICS = 128
 
 cdef struct Particle:  # followed in memory by its state and its squared noise
     int row  # of the characteristic in the tables
@@ -42,11 +43,11 @@ cdef struct Work:
     double* spare
     double* weights
     double* exponents
+    double* by_start  # the switching weight of the manoeuvres that began at each step
     int* chosen
     double resample_below
     uint64_t random
     double log_likelihood
-    double effective
 
 
 cdef inline uint64_t _random(uint64_t* state) noexcept nogil:
@@ -62,123 +63,190 @@ cdef inline double _uniform(uint64_t* state) noexcept nogil:
     return <long long> (_random(state) >> 11) * (1.0 / 9007199254740992.0)
 
 
-cdef inline inlined_int _reweigh(
-    double* weights, const double* exponents, Py_ssize_t count, double* log_total, double* effective
-) noexcept nogil:
-    """Multiply by exp(-exponent) and normalise (76). Also gives the effective sample size."""
+cdef inline inlined_double _least(const double* values, Py_ssize_t count) noexcept nogil:
     cdef double lows[LANES]
+    cdef Py_ssize_t block, i
+    for i in range(LANES):
+        lows[i] = INFINITY
+    for block in range(count // LANES):
+        for i in range(LANES):
+            lows[i] = min(lows[i], values[block * LANES + i])
+    for i in range(count - count % LANES, count):
+        lows[0] = min(lows[0], values[i])
+    return lane_min(lows)
+
+
+cdef inline inlined_double _weighed(double weight, double exponent) noexcept nogil:
+    """Always positive and finite, because resampling turns weights into indices."""
+    return (weight + 1e-100) * wide_exp(exponent if exponent > -115 else -115)
+
+
+cdef inline inlined_int _reweigh(
+    double* weights, double scale, const double* exponents, double least, Py_ssize_t count,
+    double* total, double* effective,
+) noexcept nogil:
+    """Multiply by scale * exp(least - exponent), as in (76), and find the effective sample size."""
     cdef double sums[LANES]
     cdef double squares[LANES]
-    cdef double least, x, total
-    cdef Py_ssize_t block, i, whole = count - count % LANES
+    cdef double w
+    cdef Py_ssize_t block, i, at, whole = count - count % LANES
     for i in range(LANES):
-        lows[i], sums[i], squares[i] = exponents[0], 0, 0
+        sums[i] = squares[i] = 0
     for block in range(count // LANES):
         for i in range(LANES):
-            lows[i] = min(exponents[block * LANES + i], lows[i])
-    least = lane_min(lows)
-    for i in range(whole, count):
-        least = min(least, exponents[i])
-    for i in range(count):
-        x = least - exponents[i]
-        weights[i] = (weights[i] + 1e-100) * wide_exp(x if x > -115 else -115)  # never all zero
-    for block in range(count // LANES):
-        for i in range(LANES):
-            sums[i] += weights[block * LANES + i]
-            squares[i] += weights[block * LANES + i] * weights[block * LANES + i]
-    for i in range(whole, count):
-        sums[0] += weights[i]
-        squares[0] += weights[i] * weights[i]
-    total = lane_sum(sums)
-    log_total[0], effective[0] = log(total) - least, total * total / lane_sum(squares)
-    x = 1 / total
-    for i in range(count):
-        weights[i] *= x
+            at = block * LANES + i
+            w = _weighed(weights[at] * scale, least - exponents[at])
+            weights[at] = w
+            sums[i] += w
+            squares[i] += w * w
+    for at in range(whole, count):
+        weights[at] = _weighed(weights[at] * scale, least - exponents[at])
+        sums[0] += weights[at]
+        squares[0] += weights[at] * weights[at]
+    total[0] = lane_sum(sums)
+    effective[0] = total[0] * total[0] / lane_sum(squares)
     return 0
 
 
 cdef inline inlined_int _resample(
-    const double* weights, Py_ssize_t count, double offset, int* parents
+    const double* weights, double total, Py_ssize_t count, double offset, int* marks
 ) noexcept nogil:
-    """Systematic resampling without branches: mark where each parent's children begin."""
-    cdef double reached = 1 - offset
-    cdef Py_ssize_t i
-    cdef int parent = 0
-    memset(parents, 0, (count + 1) * sizeof(int))
-    for i in range(count - 1):
-        reached += weights[i] * count
-        parents[min(<Py_ssize_t> reached, count)] = i + 1
-    for i in range(count):
-        parent = max(parent, parents[i])
-        parents[i] = parent
+    """Systematic resampling without branches. A child's parent is the highest mark up to it."""
+    cdef double reached = 1 - offset, scale = count / total
+    cdef double within[LANES]
+    cdef Py_ssize_t block, i
+    memset(marks, 0, (count + 2) * sizeof(int))
+    for block in range((count - 1) // LANES):  # in groups, so that no load waits for a store
+        within[0] = weights[block * LANES]
+        for i in range(1, LANES):
+            within[i] = within[i - 1] + weights[block * LANES + i]
+        for i in range(LANES):
+            marks[<Py_ssize_t> (reached + within[i] * scale)] = block * LANES + i + 1
+        reached += within[LANES - 1] * scale
+    for i in range((count - 1) // LANES * LANES, count - 1):
+        reached += weights[i] * scale
+        marks[<Py_ssize_t> reached] = i + 1
     return 0
 
 
 cdef inline inlined_int _choose(Work* w, Py_ssize_t t, Py_ssize_t width) noexcept nogil:
     """List the particles that switch at this step, and return how many they are."""
-    cdef Py_ssize_t i, age, chosen = 0
-    cdef uint64_t random = w.random
-    cdef double hazard = w.hazard[0]
+    cdef Py_ssize_t i, age, chosen = 0, count = w.count
+    cdef uint64_t random = w.random, bits, below = <uint64_t> (w.hazard[0] * 4294967296.0)
+    cdef int* listed = w.chosen
     cdef Particle* p
-    for i in range(w.count):
-        if w.hazard_row != NULL:
+    if w.hazard_row == NULL:  # 32 bits are enough, so one draw serves two
+        for i in range(0, count, 2):
+            bits = _random(&random)
+            listed[chosen] = i
+            chosen += (bits >> 32) < below
+            listed[chosen] = i + 1
+            chosen += <uint32_t> bits < below
+        if chosen and listed[chosen - 1] == count:
+            chosen -= 1
+    else:
+        for i in range(count):
             p = <Particle*> (w.cloud + i * width)
             age = min(max(<Py_ssize_t> w.ages[p.origin] + t, 1), w.oldest)
-            hazard = w.hazard[w.hazard_row[p.row] * w.oldest + age - 1]
-        w.chosen[chosen] = i
-        chosen += _uniform(&random) < hazard
+            listed[chosen] = i
+            chosen += _uniform(&random) < w.hazard[w.hazard_row[p.row] * w.oldest + age - 1]
     w.random = random
     return chosen
 
 
 cdef inline inlined_int _close(
-    Work* w, Shape shape, Py_ssize_t t, Py_ssize_t chosen
+    Work* w, Shape shape, Py_ssize_t moments, Py_ssize_t t, Py_ssize_t chosen
 ) noexcept nogil:
     """Average the statistics of the manoeuvres that end, as the past of those that begin."""
-    cdef Py_ssize_t width = 1 + shape.states + shape.channels, size = MOMENTS + w.moments + shape.channels
-    cdef double* past = w.past + (w.count + t) * size
-    cdef double weight, age, ratio, total = 0, young = 0
+    cdef Py_ssize_t width = 1 + shape.states + shape.channels, count = w.count, k, i, j
+    cdef Py_ssize_t size = MOMENTS + moments + shape.channels
+    cdef double past[MOST_STATISTICS]
+    cdef double weight, ratio, total = 0, young = 0
     cdef const double* values
-    cdef Py_ssize_t k, i, j
     cdef Particle* p
+    for j in range(size):
+        past[j] = 0
+    memset(w.by_start, 0, t * sizeof(double))
     for k in range(chosen):
         i = w.chosen[k]
-        p = <Particle*> (w.cloud + i * width)
-        weight, age = w.weights[i], w.ages[p.origin] + t
+        p, weight = <Particle*> (w.cloud + i * width), w.weights[i]
         total += weight
-        young += weight * (age == 1)
-        values = w.past + p.origin * size
-        for j in range(size):
-            past[j] += weight * values[j]
-        values = w.row_moments + p.row * w.moments
-        for j in range(w.moments):
-            past[MOMENTS + j] += weight * values[j]
+        if p.origin >= count:
+            w.by_start[p.origin - count] += weight
+        else:
+            young += weight * (w.ages[p.origin] + t == 1)
+            for j in range(size):
+                past[j] += weight * w.past[p.origin * size + j]
+        for j in range(moments):
+            past[MOMENTS + j] += weight * w.row_moments[p.row * moments + j]
         values = w.cloud + i * width + 1 + shape.states
         for j in range(shape.channels):
-            past[MOMENTS + w.moments + j] += weight * values[j]
+            past[MOMENTS + moments + j] += weight * values[j]
         if w.log_nominal != NULL and not w.first[t]:
-            ratio = log(age) - w.log_nominal[p.row]
+            ratio = log(w.ages[p.origin] + t) - w.log_nominal[p.row]
             past[LOG_RATIO] += weight * ratio
             past[LOG_RATIO_SQUARED] += weight * ratio * ratio
+    for k in range(t):
+        for j in range(size):
+            past[j] += w.by_start[k] * w.past[(count + k) * size + j]
+    if t:
+        young += w.by_start[t - 1]
     if w.first[t]:
         past[FRESH] -= young
     else:
         past[AT_ONCE] += young
+    past[MANOEUVRES] += total
+    past[FRESH] += total
     for j in range(size):
-        past[j] /= total
-    past[MANOEUVRES] += 1
-    past[FRESH] += 1
+        w.past[(count + t) * size + j] = past[j] / total
     return 0
 
 
-cdef inline inlined_int _advance(Work* w, Shape shape) noexcept nogil:
-    cdef Py_ssize_t width = 1 + shape.states + shape.channels, size = map_size(shape)
-    cdef Py_ssize_t t, i, j, k, chosen, count = w.count, fresh = count
-    cdef double log_total
-    cdef const double* drive
+cdef inline inlined_int _observe(Work* w, Shape shape, Py_ssize_t t) noexcept nogil:
+    """Move every particle on and find its exponent."""
+    cdef Py_ssize_t i, width = 1 + shape.states + shape.channels, size = map_size(shape)
+    cdef const double* start_maps = w.start_maps
+    cdef const double* stay_maps = w.stay_maps
+    cdef const double* drive = w.drive + t * shape.drives
+    cdef const double* half_precision = w.half_precision
+    cdef double* values = w.cloud
+    cdef double* exponents = w.exponents
+    cdef double exponent
+    cdef int newest = w.count + t
+    cdef Particle p
+    for i in range(w.count):
+        p = (<Particle*> values)[0]
+        exponent = follow(
+            shape, (start_maps if p.origin == newest else stay_maps) + p.row * size, drive,
+            half_precision, values + 1, values + 1 + shape.states,
+        )
+        if w.start_dets != NULL:
+            exponent += (w.start_dets if p.origin == newest else w.stay_dets)[p.row]
+        exponents[i] = exponent
+        values += width
+    return 0
+
+
+cdef inline inlined_int _multiply(Work* w, Py_ssize_t width) noexcept nogil:
+    """Copy each particle to its children."""
+    cdef double* cloud = w.cloud
+    cdef double* spare = w.spare
+    cdef double* weights = w.weights
+    cdef const int* marks = w.chosen
+    cdef Py_ssize_t i, parent = 0, count = w.count
+    for i in range(count):
+        parent = max(parent, <Py_ssize_t> marks[i])
+        memcpy(spare + i * width, cloud + parent * width, width * sizeof(double))
+        weights[i] = 1
+    w.cloud, w.spare = spare, cloud
+    return 0
+
+
+cdef inline inlined_int _advance(Work* w, Shape shape, Py_ssize_t moments) noexcept nogil:
+    cdef Py_ssize_t width = 1 + shape.states + shape.channels
+    cdef Py_ssize_t t, i, j, k, chosen, count = w.count, fresh = count, rows = w.rows
+    cdef double least, effective, total = 1
     cdef double* values
-    cdef Particle* p
-    cdef bint new
     for t in range(w.length):
         if w.first[t]:
             chosen = count
@@ -187,53 +255,46 @@ cdef inline inlined_int _advance(Work* w, Shape shape) noexcept nogil:
         else:
             chosen = _choose(w, t, width)
         if chosen:
-            _close(w, shape, t, chosen)
+            _close(w, shape, moments, t, chosen)
         for k in range(chosen):
             values = w.cloud + w.chosen[k] * width
             (<Particle*> values)[0] = Particle(fresh, count + t)
             for j in range(1, width):
                 values[j] = 0
-            fresh = fresh + 1 if fresh + 1 < w.rows else count
-        drive = w.drive + t * shape.drives
-        for i in range(count):
-            values = w.cloud + i * width
-            p = <Particle*> values
-            new = p.origin == count + t
-            w.exponents[i] = follow(
-                shape, (w.start_maps if new else w.stay_maps) + p.row * size, drive,
-                w.half_precision, values + 1, values + 1 + shape.states,
-            )
-            if w.start_dets != NULL:
-                w.exponents[i] += (w.start_dets if new else w.stay_dets)[p.row]
-        _reweigh(w.weights, w.exponents, count, &log_total, &w.effective)
-        w.log_likelihood += log_total
-        if w.effective < w.resample_below * count:
-            _resample(w.weights, count, 1 - _uniform(&w.random), w.chosen)
-            for i in range(count):
-                memcpy(w.spare + i * width, w.cloud + w.chosen[i] * width, width * sizeof(double))
-                w.weights[i] = 1.0 / count
-            w.cloud, w.spare = w.spare, w.cloud
+            fresh = fresh + 1 if fresh + 1 < rows else count
+        _observe(w, shape, t)
+        least = _least(w.exponents, count)
+        _reweigh(w.weights, 1 / total, w.exponents, least, count, &total, &effective)
+        w.log_likelihood += log(total) - least
+        if effective < w.resample_below * count:
+            _resample(w.weights, total, count, 1 - _uniform(&w.random), w.chosen)
+            _multiply(w, width)
+            total = count
+    for i in range(count):
+        w.weights[i] /= total
     return 0
 
 
 cdef dispatched_int _advance_any(Work* w, Shape shape) noexcept nogil:
-    if shape.states == 0 and shape.channels == 1 and shape.drives == 2:  # unroll the usual cases
-        return _advance(w, Shape(0, 1, 2))
-    if shape.states == 0 and shape.channels == 2 and shape.drives == 3:
-        return _advance(w, Shape(0, 2, 3))
-    return _advance(w, shape)
+    if shape.states == 0 and shape.drives == shape.channels + 1:  # unroll the usual cases
+        if shape.channels == 1 and w.moments == 2:
+            return _advance(w, Shape(0, 1, 2), 2)
+        if shape.channels == 2 and w.moments == 4:
+            return _advance(w, Shape(0, 2, 3), 4)
+    return _advance(w, shape, w.moments)
 
 
 def reweigh(weights, exponents):
     """Weights times exp(-exponents), normalised; the log of their sum; the effective size."""
     cdef double[::1] w = np.array(weights, dtype=np.float64)
     cdef const double[::1] x = np.ascontiguousarray(exponents, dtype=np.float64)
-    cdef double log_total, effective
+    cdef double total, effective, least
     if w.shape[0] != x.shape[0] or w.shape[0] == 0:
         raise ValueError("weights and exponents must have one length, above zero")
     with nogil:
-        _reweigh(&w[0], &x[0], w.shape[0], &log_total, &effective)
-    return np.asarray(w), log_total, effective
+        least = _least(&x[0], w.shape[0])
+        _reweigh(&w[0], 1, &x[0], least, w.shape[0], &total, &effective)
+    return np.asarray(w) / total, log(total) - least, effective
 
 
 def resample(weights, double offset):
@@ -241,10 +302,11 @@ def resample(weights, double offset):
     cdef const double[::1] w = np.ascontiguousarray(weights, dtype=np.float64)
     if not (w.shape[0] and np.min(w) >= 0 and abs(np.sum(w) - 1) < 1e-6 and 0 < offset <= 1):
         raise ValueError("weights must be probabilities, and the offset lie in (0, 1]")
-    cdef int[::1] parents = np.empty(w.shape[0] + 1, dtype=np.intc)
+    cdef int[::1] marks = np.empty(w.shape[0] + 2, dtype=np.intc)
+    cdef double total = np.sum(w)
     with nogil:
-        _resample(&w[0], w.shape[0], offset, &parents[0])
-    return np.asarray(parents[:w.shape[0]])
+        _resample(&w[0], total, w.shape[0], offset, &marks[0])
+    return np.maximum.accumulate(marks[:w.shape[0]])
 
 
 def advance_particles(
@@ -273,10 +335,11 @@ def advance_particles(
         and (log_dets is None or np.shape(log_dets) == (phases, rows))
         and (log_nominal is None or np.shape(log_nominal) == (rows,))
         and np.shape(carried) == (count, shape.states + channels)
-        and np.shape(past) == (count, size)
+        and np.shape(past) == (count, size) and size <= MOST_STATISTICS
     ):
         raise ValueError("the arrays' shapes do not agree")
-    if not all(np.isfinite(a).all() for a in (drive, maps, np.asarray(half_precision), weights)):
+    given = drive, maps, np.asarray(half_precision), weights, 0 if log_dets is None else log_dets
+    if not (all(np.abs(array).max() < 1e70 for array in given) and np.min(weights) >= 0):
         raise ValueError("samples, coefficients, noise and weights must be finite")
 
     clouds = np.empty((2, count, 1 + shape.states + channels))
@@ -286,8 +349,8 @@ def advance_particles(
     cdef double[:, :, ::1] cloud = clouds
     cdef double[:, ::1] pasts = np.concatenate([past, np.zeros((length, size))], dtype=np.float64)
     cdef double[::1] ages_at_entry = np.concatenate([ages, -np.arange(length)], dtype=np.float64)
-    cdef double[::1] exponents = np.empty(count)
-    cdef int[::1] chosen = np.empty(count + 1, dtype=np.intc)
+    cdef double[::1] exponents = np.empty(count), by_start = np.empty(length)
+    cdef int[::1] chosen = np.empty(count + 2, dtype=np.intc)
     cdef const double[:, ::1] dets
     cdef const double[::1] nominal
     cdef Work work
@@ -302,12 +365,12 @@ def advance_particles(
     work.drive, work.first, work.half_precision = &drives[0, 0], &begins[0], &half_precision[0]
     work.start_maps, work.stay_maps = &affine[0, 0, 0, 0], &affine[phases - 1, 0, 0, 0]
     work.hazard, work.oldest = &hazards[0, 0], hazards.shape[1]
-    if np.ptp(hazard) > 0:
+    if np.ptp(hazard) > 0 or not 1e-6 < hazards[0, 0] <= 1:
         work.hazard_row = &hazard_rows[0]
     work.row_moments, work.ages, work.past = &row_moments[0, 0], &ages_at_entry[0], &pasts[0, 0]
     work.cloud, work.spare = &cloud[0, 0, 0], &cloud[1, 0, 0]
     work.weights, work.exponents, work.chosen = &w[0], &exponents[0], &chosen[0]
-    work.resample_below, work.random = resample_below, seed
+    work.by_start, work.resample_below, work.random = &by_start[0], resample_below, seed
     with nogil:
         _advance_any(&work, shape)
     side = 0 if work.cloud == &cloud[0, 0, 0] else 1

@@ -26,7 +26,6 @@ from hybrid_estimation.mobility_models.whiteness import Whiteness
 from hybrid_estimation.settings.mobility import MobilitySettings
 
 _REFIT_SAMPLES = 20_000
-_DISAGREEMENT = 3.0  # standard errors
 _NOT_WHITE = 0.002
 
 _notes = logging.getLogger(__name__)
@@ -136,16 +135,22 @@ def _thinnings(model: MobilityModel) -> tuple[int, ...]:
     return (2, 4) if later.A is None and later.H is None else ()
 
 
+def _disagrees(duration: float, refit: float, error: float, unsure: bool) -> bool:
+    """A large gap takes less evidence than a small one, and none if no error is known."""
+    gap, relative_error = abs(math.log(refit / duration)), error / refit
+    if gap > math.log(1.5) and (unsure or 1.5 * relative_error < min(gap, 1.0)):
+        return True
+    return gap > 3 * relative_error
+
+
 def _judged(
     estimate: MobilityEstimate, refits: dict[float, tuple[float, float]]
 ) -> MobilityEstimate:
     if "lambda" not in estimate.values:
         return estimate
     duration, doubts = estimate.mean_duration, []
-    if any(
-        abs(math.log(value / duration)) > _DISAGREEMENT * error / value > 0
-        for value, error in refits.values()
-    ):
+    unsure = math.isnan(estimate.errors["lambda"])
+    if any(_disagrees(duration, *refit, unsure) for refit in refits.values()):
         doubts.append("it depends on the sample period")
     if estimate.whiteness < _NOT_WHITE:
         doubts.append("the model's errors are not white")

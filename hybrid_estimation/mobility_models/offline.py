@@ -38,7 +38,6 @@ class OfflineFit:
     values: dict[str, float]
     errors: dict[str, float]
     intervals: dict[str, tuple[float, float]]
-    bounds: Bounds
     posterior: Posterior
     outcome: Outcome
 
@@ -71,7 +70,7 @@ def fit_offline(
     search.share = 0.8
     posterior = smoother.expect(values, switches=not rough)
     errors, intervals = search.uncertainty(smoother, values, posterior)
-    return OfflineFit(values, errors, intervals, bounds, posterior, outcome)
+    return OfflineFit(values, errors, intervals, posterior, outcome)
 
 
 class _Search:
@@ -154,9 +153,7 @@ class _Search:
         """From the observed information. A parameter on a bound has no standard error."""
         coordinates = Coordinates(self.model.parameters, values, self.bounds)
         vector = coordinates.vector(values)
-        inner = np.flatnonzero(
-            np.minimum(vector - coordinates.low, coordinates.high - vector) > 1e-6
-        )
+        inner = coordinates.inner(vector)
         steps = 0.02 * _complete_errors(coordinates, vector, posterior)
         gradient, information = coordinates.gradient(posterior.objective, vector), []
         for i in inner:
@@ -166,11 +163,11 @@ class _Search:
                 (gradient - coordinates.gradient(objective, moved))[inner] / steps[i]
             )
         deviations = np.full(len(vector), math.nan)
-        deviations[inner] = standard_deviations(np.reshape(information, (len(inner), len(inner))))
+        deviations[inner] = _standard_deviations(np.reshape(information, (len(inner), len(inner))))
         return coordinates.uncertainty(vector, deviations)
 
 
-def standard_deviations(information: Floats) -> Floats:
+def _standard_deviations(information: Floats) -> Floats:
     """From an information matrix; NaN if it is not positive definite."""
     try:
         root = np.linalg.cholesky((information + information.T) / 2)

@@ -9,7 +9,7 @@ from typing import Literal
 
 import numpy as np
 
-from hybrid_estimation.flight.arrays import Floats
+from hybrid_estimation.flight.arrays import Floats, Ints
 
 Values = Mapping[str, float]
 Bounds = Mapping[str, tuple[float, float]]
@@ -59,6 +59,10 @@ class Coordinates:
         """The values at these coordinates, the fixed ones included."""
         moved = zip(self.free, vector.tolist(), strict=True)
         return self._base | {p.name: self._value(p, x) for p, x in moved}
+
+    def inner(self, vector: Floats) -> Ints:
+        """The coordinates that are not on a bound."""
+        return np.flatnonzero(np.minimum(vector - self.low, self.high - vector) > 1e-6)
 
     def gradient(self, function: Callable[[Values], float], vector: Floats) -> Floats:
         """By central differences, for functions that cost nothing beside a pass over the data."""

@@ -16,7 +16,7 @@ from hybrid_estimation.mobility_models.catalogue import model_named
 from hybrid_estimation.mobility_models.estimate import MobilityEstimate, load_estimate
 from hybrid_estimation.mobility_models.estimating import OnlineEstimator, estimate_offline
 from hybrid_estimation.mobility_models.model import MobilityModel
-from hybrid_estimation.mobility_models.motion import MotionSampler, period_for, usual_step
+from hybrid_estimation.mobility_models.motion import MotionSampler, Pace, has_bare_fixes, pace_of
 from hybrid_estimation.mobility_models.parameters import Bounds, Values
 from hybrid_estimation.mobility_models.starting import Problem
 from hybrid_estimation.pipeline.observing import gather, observe
@@ -27,6 +27,7 @@ from hybrid_estimation.settings.mobility import MobilitySettings
 
 Start = Values | MobilityEstimate | PathLike | None
 _PORTION = 10_000  # samples between reports of progress
+_OPENING, _OPENING_POINTS = 60.0, 30  # s and points of bare fixes that show how noisy they are
 
 
 def mobility(
@@ -78,26 +79,30 @@ class OnlineMobility:
         self.settings = settings or MobilitySettings()
         self._problem = _problem(model, self.settings, start, bounds)
         self._stages: tuple[MotionSampler, OnlineEstimator] | None = None
+        self._opening: list[Track] = []
         self._speeds = 0.0
         self._latest: MobilityEstimate | None = None
 
     def add(self, window: Track) -> None:
         """Take in a window. It may overlap the last one."""
-        for piece in window.segments():
-            step = usual_step(piece)
-            if self._stages is None and step == step:
-                period = period_for(step, self.settings.period)
-                self._stages = (
-                    MotionSampler(period, step, self.settings.min_speed),
-                    OnlineEstimator(self._problem, period, self.settings),
-                )
-            if self._stages is None:
-                continue
+        pieces = window.segments()
+        if self._stages is None:
+            self._opening += [piece for piece in pieces if len(piece) > 1]
+            if (pace := self._settled_pace()) is None:
+                return
+            estimator = OnlineEstimator(self._problem, pace.period, self.settings)
+            self._stages = MotionSampler(pace, self.settings.min_speed), estimator
+            pieces, self._opening = self._opening, []
+        for piece in pieces:
             sampler, estimator = self._stages
-            sampler.step = step if step == step else sampler.step
+            sampler.survey(piece)
+            if sampler.was_taxiing:
+                sampler.disown()
+                estimator = OnlineEstimator(self._problem, estimator.period, self.settings)
+                self._stages, self._speeds, self._latest = (sampler, estimator), 0.0, None
             motion = sampler.add(piece)
             if len(motion.t):
-                estimator.add(observe(self._problem.model, motion, sampler.period))
+                estimator.add(observe(self._problem.model, motion, estimator.period))
                 self._speeds += float(np.hypot(*motion.velocity.T).sum())
                 self._latest = None
 
@@ -111,6 +116,13 @@ class OnlineMobility:
             return None
         left_out = 1 - sampler.fast_points / sampler.points
         return replace(self._latest, left_out=left_out, speed=self._speeds / estimator.samples)
+
+    def _settled_pace(self) -> Pace | None:
+        seconds = sum(float(np.ptp(piece.t)) for piece in self._opening)
+        short = seconds < _OPENING or sum(map(len, self._opening)) < _OPENING_POINTS
+        if short and any(map(has_bare_fixes, self._opening)):
+            return None
+        return pace_of(self._opening, self.settings.period)
 
 
 def _problem(

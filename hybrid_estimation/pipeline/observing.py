@@ -7,10 +7,9 @@ import math
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from hybrid_estimation.errors import InputError, LogError, TooLittleDataError
 from hybrid_estimation.flight.arrays import Bools, Floats
@@ -21,14 +20,16 @@ from hybrid_estimation.logs.table import column_names, read_columns
 from hybrid_estimation.logs.tables.names import recognise, squeezed, without_unit
 from hybrid_estimation.mobility_models.model import MobilityModel
 from hybrid_estimation.mobility_models.motion import (
+    HOVER,
     LONGEST_STEP,
     USUAL_PERIOD,
     Motion,
     MotionSampler,
-    period_for,
-    usual_step,
+    Pace,
+    pace_of,
 )
 from hybrid_estimation.mobility_models.observations import Observations
+from hybrid_estimation.mobility_models.starting import FEWEST_STEPS
 from hybrid_estimation.pipeline.fusing import read_track
 from hybrid_estimation.settings.logs import LogSettings
 from hybrid_estimation.settings.mobility import MobilitySettings
@@ -37,7 +38,10 @@ SERIES_COLUMN = "trajectory"
 _LARGEST = 1e20
 _notes = logging.getLogger(__name__)
 
-Table = Mapping[str, ArrayLike]
+
+class _Flight(NamedTuple):
+    stretches: list[Track]
+    points: int  # with those on the ground
 
 
 @dataclass(frozen=True)
@@ -54,41 +58,37 @@ def gather(
 ) -> Gathered:
     """From one source or several. ``reading`` holds the settings of the log readers and fusion."""
     loaded = [_load(source, model, reading) for source in _each(sources, model)]
-    steps = [_step(item, settings) for item in loaded]
-    periods = [
-        period_for(step, settings.period or (USUAL_PERIOD if isinstance(item, Track) else step))
-        for item, step in zip(loaded, steps, strict=True)
-        if step == step
-    ]
-    if not periods:
-        raise TooLittleDataError("a mobility model needs a flight or a series of samples")
-    period = max(periods)
+    paced = [(item, pace) for item in loaded if (pace := _pace(item, settings)) is not None]
+    period = max((pace.period for _, pace in paced), default=0.0)
     if settings.period and period > 1.25 * settings.period:
-        _notes.warning(f"the samples are {period:.3g} s apart, so that is the period")
-    parts, speeds, points, fast_points = [], [], 0, 0
-    for item, step in zip(loaded, steps, strict=True):
-        if step != step:
+        _notes.warning("the samples are %.3g s apart, so that is the period", period)
+    parts, speeds, fast_points, slowest = [], [], 0, settings.min_speed or HOVER
+    for item, pace in paced:
+        if not isinstance(item, _Flight):
+            every = max(round(period / pace.step), 1)
+            parts.append(_as_it_stands(item, model, pace.step).thinned(every))
             continue
-        if isinstance(item, Track):
-            sampler = MotionSampler(period, step, settings.min_speed)
-            motions = [sampler.add(stretch) for stretch in airborne_stretches(item)]
-            points, fast_points = points + len(item), fast_points + sampler.fast_points
-            if sum(len(motion.t) for motion in motions):
-                motion = Motion(*map(np.concatenate, zip(*motions, strict=True)))
-                parts.append(observe(model, motion, _mean_step(motion.t, motion.first, period)))
-                speeds.append(np.hypot(*motion.velocity.T))
-        else:
-            parts.append(_as_it_stands(item, model, step).thinned(max(round(period / step), 1)))
-    if not parts:
+        sampler = MotionSampler(pace._replace(period=period), settings.min_speed)
+        for stretch in item.stretches:
+            sampler.survey(stretch)
+        motion = Motion(*map(np.concatenate, zip(*map(sampler.add, item.stretches), strict=True)))
+        fast_points, slowest = fast_points + sampler.fast_points, max(slowest, sampler.min_speed)
+        if len(motion.t):
+            parts.append(observe(model, motion, _mean_step(motion.t, motion.first, period)))
+            speeds.append(np.hypot(*motion.velocity.T))
+    points, samples = sum(i.points for i in loaded if isinstance(i, _Flight)), sum(map(len, parts))
+    left_out = 1 - fast_points / points if points else math.nan
+    if samples <= FEWEST_STEPS:
+        cause = (
+            f"; {left_out:.0%} of the track is still or slower than min_speed, {slowest:.2g} m/s"
+        )
         raise TooLittleDataError(
-            f"nothing flew faster than min_speed, {settings.min_speed:g} m/s, for three samples"
+            f"a mobility model needs over {FEWEST_STEPS} samples, and there are {samples}"
+            + cause * (left_out > 0.5)
         )
     _refuse_mixed_periods([part.period for part in parts if len(part)])
-    return Gathered(
-        Observations.joined(parts),
-        1 - fast_points / points if points else math.nan,
-        float(np.concatenate(speeds).mean()) if speeds else math.nan,
-    )
+    speed = float(np.concatenate(speeds).mean()) if speeds else math.nan
+    return Gathered(Observations.joined(parts), left_out, speed)
 
 
 def observe(model: MobilityModel, motion: Motion, period: float) -> Observations:
@@ -114,12 +114,13 @@ def _each(sources: Any, model: MobilityModel) -> Sequence[Any]:
 
 def _load(
     source: Any, model: MobilityModel, reading: Mapping[str, Any]
-) -> Track | dict[str, Floats]:
+) -> _Flight | dict[str, Floats]:
     names = [*(channel.name for channel in model.channels), *model.inputs]
     if isinstance(source, str | os.PathLike) and (wanted := _table_columns(source, names)):
         return read_columns(source, wanted, LogSettings.pick(reading))
     if isinstance(source, str | os.PathLike | Track | SensorLog):
-        return read_track(source, **reading)
+        track = read_track(source, **reading)
+        return _Flight(airborne_stretches(track), len(track))
     try:
         if hasattr(source, "keys"):
             present = [*names, *(name for name in ("t", SERIES_COLUMN) if name in source)]
@@ -151,13 +152,14 @@ def _table_columns(path: str | os.PathLike[str], names: list[str]) -> list[str]:
     return [] if "latitude" in known or ("x" in known and "y" in known) else names
 
 
-def _step(item: Track | dict[str, Floats], settings: MobilitySettings) -> float:
-    if isinstance(item, Track):
-        return usual_step(item)
-    if "t" not in item:
-        return settings.period or USUAL_PERIOD
-    steps = np.diff(item["t"])
-    return float(np.median(steps[steps > 0])) if np.any(steps > 0) else math.nan
+def _pace(item: _Flight | dict[str, Floats], settings: MobilitySettings) -> Pace | None:
+    if isinstance(item, _Flight):
+        return pace_of(item.stretches, settings.period)
+    steps = np.diff(item["t"]) if "t" in item else np.array([settings.period or USUAL_PERIOD])
+    if not np.any(steps > 0):
+        return None
+    step = float(np.median(steps[steps > 0]))
+    return Pace(step, 1, step * max(round((settings.period or step) / step), 1))
 
 
 def _as_it_stands(table: dict[str, Floats], model: MobilityModel, step: float) -> Observations:

@@ -24,8 +24,13 @@ class MobilitySettings(Settings):
         low=1e-4,
         high=1e5,
     )
-    min_speed: float = setting(
-        2.0, "slower samples are hovering or taxiing and are left out", unit="m/s", low=1e-3
+    min_speed: float | None = setting(
+        None,
+        "slower samples are hovering or taxiing and are left out; if unset, a quarter of the "
+        "cruising speed, and at least 2",
+        unit="m/s",
+        low=1e-3,
+        high=1e4,
     )
     noise: float | None = setting(
         None,
