@@ -159,11 +159,11 @@ def models(seeds):
     header("Model", "Parameter", "Truth", "Offline, mean ± s.d.", "Covered", "Online, mean ± s.d.")
     for name, truth in OTHERS.items():
         draws = [
-            draw_series(MODELS[name], truth, 4000, 1.0, np.random.default_rng([4, seed])).observed
+            draw_series(MODELS[name], truth, 3000, 1.0, np.random.default_rng([4, seed])).observed
             for seed in range(seeds)
         ]
         batch = [timed(y, model=name) for y in draws]
-        recursive = [timed(y, model=name, online=True) for y in draws]
+        recursive = [timed(y, model=name, online=True) for y in draws[: max(seeds // 4, 1)]]
         for parameter, value in truth.items():
             found = ([fit.values[parameter] for fit, _ in fits] for fits in (batch, recursive))
             first, second = (f"{np.mean(x):.3g} ± {np.std(x):.2g}" for x in found)
@@ -197,7 +197,7 @@ if __name__ == "__main__":
     parts = {part.__name__: part for part in (offline, online, baseline, models, flights)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
-    parser.add_argument("--seeds", type=int, default=20)
+    parser.add_argument("--seeds", type=int, default=2, help="docs/mobility.md uses 20")
     arguments = parser.parse_args()
     logging.disable(logging.WARNING)
     for part in arguments.parts or parts:

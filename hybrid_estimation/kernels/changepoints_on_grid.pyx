@@ -24,7 +24,7 @@ cdef struct Hypothesis:
     int age
 
 cdef struct Step:
-    double switch  # filtered probability that a manoeuvre begins here
+    double begun  # filtered probability that a manoeuvre begins here
     double least  # the exponent that the others count from
     double scale
     double threshold
@@ -102,21 +102,22 @@ cdef inline inlined_double _begin(
 
 cdef inline inlined_int _forward(Work* w, Shape shape) noexcept nogil:
     cdef double unused[MOST_CHANNELS]
-    cdef double switch, least, best, total, kept, hazard, threshold, reach = -log(w.threshold)
+    cdef double begun, least, best, total, kept, hazard, threshold, reach = -log(w.threshold)
     cdef double cost, limit, exponent
-    cdef Py_ssize_t t, i, tile, node, count = 0, survivors, size = map_size(shape)
+    cdef double* state
+    cdef Py_ssize_t t, i, j, tile, node, count = 0, survivors, size = map_size(shape)
     cdef const double* drive
     cdef Hypothesis* h
     memset(unused, 0, sizeof(unused))
     for t in range(w.length):
         drive = w.drive + t * shape.drives
-        switch, least, best = 0, INFINITY, 0
+        begun, least, best = 0, INFINITY, 0
         if t == 0 or w.first[t]:
-            count, switch = 0, 1
+            count, begun = 0, 1
         for i in range(count):
             h = w.live + i
             hazard = w.hazard[_cell(w, h.node, h.age)]
-            switch += h.weight * hazard
+            begun += h.weight * hazard
             h.weight *= 1 - hazard
             h.age += 1
             h.exponent = w.stay_cost[h.node] + follow(
@@ -125,7 +126,7 @@ cdef inline inlined_int _forward(Work* w, Shape shape) noexcept nogil:
             )
             if h.exponent < least:
                 least, best = h.exponent, h.weight
-        cost = -log(switch)
+        cost = -log(begun)
         limit = least - log(best) + reach - cost  # a dearer start is sure to be pruned
         if w.cheapest < limit:
             _bound_starts(w, shape, t)
@@ -133,7 +134,8 @@ cdef inline inlined_int _forward(Work* w, Shape shape) noexcept nogil:
             for tile in range(w.tiles):
                 if w.floors[tile] < limit:
                     for node in range(tile * TILE, min((tile + 1) * TILE, w.nodes)):
-                        exponent = _begin(w, shape, t, node, w.states + count * shape.states, unused)
+                        state = w.states + count * shape.states
+                        exponent = _begin(w, shape, t, node, state, unused)
                         w.live[count] = Hypothesis(1, exponent + cost, node, 1)
                         count += exponent < limit
                         best = min(best, exponent)
@@ -144,7 +146,7 @@ cdef inline inlined_int _forward(Work* w, Shape shape) noexcept nogil:
             w.live[i].weight *= _weight(w.live[i].exponent - least)
             total += w.live[i].weight
         w.log_likelihood += log(total) - least
-        w.steps[t] = Step(switch, least, 1 / total, w.threshold, 0)
+        w.steps[t] = Step(begun, least, 1 / total, w.threshold, 0)
         for i in range(count):
             w.live[i].weight *= w.steps[t].scale
         while True:
@@ -153,8 +155,9 @@ cdef inline inlined_int _forward(Work* w, Shape shape) noexcept nogil:
                 if w.live[i].weight > threshold:
                     kept += w.live[i].weight
                     w.live[survivors] = w.live[i]
-                    for node in range(shape.states):
-                        w.states[survivors * shape.states + node] = w.states[i * shape.states + node]
+                    state = w.states + survivors * shape.states
+                    for j in range(shape.states):
+                        state[j] = w.states[i * shape.states + j]
                     survivors += 1
             count = survivors
             if count + w.nodes < w.capacity:
@@ -212,7 +215,7 @@ cdef inline inlined_int _smooth(Work* w, Shape shape) noexcept nogil:
     _forward(w, shape)
     for t in range(w.length - 1, -1, -1):
         step = w.steps + t
-        cost = -log(step.switch)
+        cost = -log(step.begun)
         limit = step.least - cost + log(step.scale / step.threshold)
         if w.cheapest < limit:
             _bound_starts(w, shape, t)
@@ -220,7 +223,7 @@ cdef inline inlined_int _smooth(Work* w, Shape shape) noexcept nogil:
                 if w.floors[tile] < limit:
                     for node in range(tile * TILE, min((tile + 1) * TILE, w.nodes)):
                         _replay(w, shape, t, node, cost, limit)
-        step.onward = w.switches[t] / step.switch
+        step.onward = w.switches[t] / step.begun
     return 0
 
 
