@@ -25,13 +25,17 @@ BRIDGES = {
 MESSAGE_TYPES = frozenset(source.type for sources in BRIDGES.values() for source in sources)
 
 _LEFT_OUT = "none"
+# Sensors of a payload have axes of their own, and may swivel.
+_PAYLOAD = re.compile(r"camera|gimbal|lidar|livox|ouster|zed", re.IGNORECASE)
 _SIGNATURES = {
     "px4": r"(^|/)fmu/",
     "ardupilot": r"(^|/)ap/",
     "mavros": r"mavros|(^|/)(global|local)_position/",
 }
 # Commands, our own outputs, and a MAVROS odometry whose twist is in no frame at all.
-_NEVER_GUESSED = re.compile(r"/fmu/in/|setpoint|(^|/)hybrid_estimation/|global_position/local$")
+_NEVER_GUESSED = re.compile(
+    r"/fmu/in/|setpoint|cmd_|(^|/)hybrid_estimation/|global_position/local$"
+)
 
 
 def default_sources(settings: SourceSettings) -> list[Source]:
@@ -58,9 +62,12 @@ def find_sources(topics: Mapping[str, str], settings: SourceSettings) -> list[So
         if named == _LEFT_OUT:
             continue
         found = _named(role, named, topics, settings) if named else _guessed(role, topics, settings)
-        if found and chosen and not named:
-            # Among several vehicles, stay with the one that was chosen first.
-            found.sort(key=lambda source: _vehicle(source) != _vehicle(chosen[0]))
+        if not named:
+            if role == "velocity" and any(s.role == "fix" and s.bridge == "px4" for s in chosen):
+                continue  # it comes with the fix
+            found.sort(key=lambda source: bool(_PAYLOAD.search(source.topic)))
+            if chosen:  # among several vehicles, stay with the one that was chosen first
+                found.sort(key=lambda source: _vehicle(source) != _vehicle(chosen[0]))
         chosen += found[:1]
     return chosen
 

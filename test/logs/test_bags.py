@@ -6,6 +6,7 @@ import tracemalloc
 from contextlib import closing
 from dataclasses import replace
 
+import mcap.writer
 import numpy as np
 import pytest
 from bridge_messages import PX4_GPS, PX4_TYPES, build, published, store, write_bag
@@ -92,6 +93,41 @@ def test_a_database_that_lost_its_tree_gives_the_messages_on_its_leaves(tmp_path
     imu = read_log(file).imu
     assert len(imu.stamps) > 2500
     assert np.array_equal(imu.gyro, turn.gyro[: len(imu.stamps)])
+
+
+def written_by_the_reference_library(path, rows, **how):
+    with path.open("wb") as stream:
+        writer, channels = mcap.writer.Writer(stream, chunk_size=1 << 14, **how), {}
+        writer.start(profile="ros2")
+        for topic, stamp, message in rows:
+            kind = message.__msgtype__
+            if topic not in channels:
+                schema = writer.register_schema(kind, "ros2msg", b"")
+                channels[topic] = writer.register_channel(topic, "cdr", schema)
+            writer.add_message(
+                channels[topic], stamp, bytes(store().serialize_cdr(message, kind)), 0
+            )
+        writer.finish()
+    return path
+
+
+@pytest.mark.parametrize("compression", ["ZSTD", "LZ4", "NONE", "unchunked"])
+def test_mcap_of_every_kind_is_read(compression, rows, turn, tmp_path):
+    how = {"use_chunking": False}
+    if compression != "unchunked":
+        how = {"compression": mcap.writer.CompressionType[compression]}
+    log = read_log(written_by_the_reference_library(tmp_path / "a.mcap", rows, **how))
+    assert_recovered(log, turn)
+    assert not log.notes
+
+
+def test_a_checksum_keeps_a_changed_value_out(rows, turn, tmp_path):
+    plain = mcap.writer.CompressionType.NONE
+    path = written_by_the_reference_library(tmp_path / "a.mcap", rows, compression=plain)
+    path.write_bytes(path.read_bytes().replace(turn.gyro[200].tobytes(), np.ones(3).tobytes()))
+    log = read_log(path)
+    assert log.notes == ("damaged chunks that were left out: 1",)
+    assert np.array_equal(log.imu.gyro, turn.gyro[np.searchsorted(turn.stamps, log.imu.stamps)])
 
 
 def test_a_damaged_chunk_is_left_out_and_the_rest_is_read(tmp_path):

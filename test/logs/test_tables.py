@@ -123,7 +123,7 @@ def test_an_ambiguous_date_is_refused_until_the_order_is_given(read):
         ("t,x (yd),y (yd),z\n" + BODY, r"unit of 'x \(yd\)' is not known"),
         ("t,lat,lon,z\n" + BODY, "not decimal degrees"),
         ('t,x,y\n1,"1,234",5\n2,"1,334",6\n', "line 2 has '1,234'.*decimals or thousands"),
-        ("t,x,y\n1000,1,5\n1200,2,6\n1400,3,7\n", "steps by 200.*--time-unit"),
+        ("time,x,y\n1000,1,5\n1200,2,6\n1400,3,7\n", "steps by 200.*--time-unit"),
         (CLEAN.replace(",-", ",about -"), "line 2 has 'about -0.125' under 'y'"),
     ],
 )

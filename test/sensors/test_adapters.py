@@ -172,6 +172,7 @@ def test_the_sensors_of_two_vehicles_are_not_mixed():
 def test_topics_can_be_named_remapped_or_left_out():
     topics = {"/camera/imu": IMU, "/imu/raw": IMU, "/fix": FIX}
     assert chosen(topics)["imu"] == ("/imu/raw", "standard")
+    assert chosen({"/camera/imu_raw": IMU, "/imu": IMU})["imu"][0] == "/imu"
     assert chosen(topics, imu_topic="/camera/imu", fix_topic="none") == {
         "imu": ("/camera/imu", "standard")
     }

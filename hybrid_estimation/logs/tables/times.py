@@ -88,7 +88,7 @@ def _unit(counts: Floats, column: Column, inertial: bool, cells: Cells) -> float
                     f"{column.name!r} names no unit; the IMU's rate shows it to be in {unit}"
                 )
                 return TIME[unit]
-    if (whole and step >= 100) or abs(usual) >= _LATEST:
+    if (whole and step >= 100 and column.name != "t") or abs(usual) >= _LATEST:
         raise LogError(f"{column.name!r} steps by {step:g}, which may not be seconds; {ask}")
     return 1.0
 
