@@ -35,6 +35,7 @@ _HOMES = {
     "Track": "flight.track",
     "TrackPoint": "flight.track",
     "describe": "automaton.description",
+    "draw_graph": "reporting.graph",
     "learn_switched": "pipeline.switched",
     "track_switched": "pipeline.switched",
     "simulate_switched": "simulation.switched",

@@ -24,7 +24,7 @@ from hybrid_estimation.flight.arrays import Bools, Floats
 _NOTICEABLE = math.log(2)  # a smaller swing of a log rate is not worth words
 _NEGLIGIBLE_SHARE = 0.1  # of the strongest feature's effect
 _SHARP_ODDS = 0.03  # a guard that typically fires at lower odds is a tendency, not a threshold
-_MOST_REGIONS = 3
+_MOST_REGIONS = _MOST_RANGES = 2
 _GRID = 4001
 _SIDES = {"last_side": "the last reversal was", "earlier_side": "the reversal before last was"}
 
@@ -65,13 +65,18 @@ def condition(guard: Guard, own: str, target: str, context: Context) -> str | No
     curved = [(term, weights) for term, weights in terms if not isinstance(term, LinearTerm)]
     if curved and len(guard.features) == 1 and context.speed is None:
         return _ranges(terms, margin, context) or None
+    for name in _SIDES if context.speed else ():  # a side is no threshold to cross
+        margin += slopes.pop(name, 0.0) * context.value(name)
     margin += sum(float(_values(term, context) @ weights) for term, weights in curved)
+    if any(isinstance(term, RadialTerm) for term, _ in curved) and context.typical and slopes:
+        # Beside bells, a slope is no boundary of its own.
+        return f"near {_point({name: context.value(name) for name in slopes}, context)}, typically"
     clauses = [
         _half_space(slopes, margin, context, soft=isinstance(guard, HazardGuard)),
         *_peaks([(t, w) for t, w in curved if isinstance(t, BumpTerm)], context),
         *(_regions(t, w, context) for t, w in curved if isinstance(t, RadialTerm)),
     ]
-    return ", and ".join(clause for clause in clauses if clause) or None
+    return " and ".join(clause for clause in clauses if clause) or None
 
 
 def _values(term: Term, context: Context) -> Floats:
@@ -144,34 +149,45 @@ def _place_and_course(
 
 
 def _peaks(terms: Sequence[tuple[BumpTerm, Floats]], context: Context) -> list[str]:
-    """For each feature under bumps, the range and the sides at which the rate is highest."""
+    """The ranges that most raise the rate, about where the switch typically comes.
+
+    Features that move together share their effect, so a curve's peak may lie where no flight goes.
+    """
     clauses, sides = [], {}
     for name in dict.fromkeys(term.features[0] for term, _ in terms):
         own = [(term, weights) for term, weights in terms if term.features[0] == name]
         knots = [knot for term, _ in own for knot in term.knots]
         grid = np.union1d(np.linspace(min(knots), max(knots), _GRID), knots)
         factors = sorted({factor for term, _ in own for factor in term.features[1:]} & set(_SIDES))
-        curves = {}
-        for signs in itertools.product((1, -1), repeat=len(factors)):
-            given = dict(zip(factors, signs, strict=True))
-            curves[signs] = sum(
-                np.interp(grid, term.knots, weights)
-                * math.prod(
-                    given.get(factor, context.value(factor)) for factor in term.features[1:]
-                )
-                for term, weights in own
-            ) + np.zeros(len(grid))
-        signs = max(curves, key=lambda signs: curves[signs].max())
-        curve = curves[signs]
-        for k, factor in enumerate(factors):
-            flipped = curves[(*signs[:k], -signs[k], *signs[k + 1 :])]
-            if curve.max() - flipped[curve.argmax()] > 2 * _NOTICEABLE:
-                sides[factor] = "left" if signs[k] > 0 else "right"
-        if np.ptp(curve) > 2 * _NOTICEABLE:
-            low, high = _run_about(grid, curve > curve.max() - _NOTICEABLE, int(curve.argmax()))
-            gain = rounded(math.exp(min(np.ptp(curve), 20)))
-            clauses.append(f"{context.quantities[name].within(low, high)} (rate ×{gain})")
-    return clauses + [f"{_SIDES[factor]} {side}" for factor, side in sides.items()]
+        options = [[context.typical[f]] if f in context.typical else [1, -1] for f in factors]
+        settings = [dict(zip(factors, signs, strict=True)) for signs in itertools.product(*options)]
+        given = max(settings, key=lambda given: _curve(own, grid, given, context).max())
+        curve = _curve(own, grid, given, context)
+        at = int(
+            np.argmin(abs(grid - context.typical[name]) if name in context.typical else -curve)
+        )
+        for factor, sign in given.items():
+            flipped = _curve(own, grid, given | {factor: -sign}, context)
+            if curve[at] - flipped[at] > 2 * _NOTICEABLE:
+                sides[factor] = "left" if sign > 0 else "right"
+        if (rise := curve[at] - np.mean(np.interp(knots, grid, curve))) > _NOTICEABLE:
+            low, high = _run_about(grid, curve > curve[at] - _NOTICEABLE, at)
+            clauses.append((rise, context.quantities[name].within(low, high)))
+    side = [f"{_SIDES[factor]} {sides[factor]}" for factor in _SIDES if factor in sides]
+    return [words for _, words in sorted(clauses, reverse=True)[:_MOST_RANGES]] + side[:1]
+
+
+def _curve(
+    terms: Sequence[tuple[BumpTerm, Floats]],
+    grid: Floats,
+    given: Mapping[str, float],
+    context: Context,
+) -> Floats:
+    curve = np.zeros(len(grid))
+    for term, weights in terms:
+        factor = math.prod(given.get(name, context.value(name)) for name in term.features[1:])
+        curve += factor * np.interp(grid, term.knots, weights)
+    return curve
 
 
 def _run_about(grid: Floats, inside: Bools, index: int) -> tuple[float, float]:
@@ -198,7 +214,7 @@ def _regions(term: RadialTerm, weights: Floats, context: Context) -> str:
         for k in chosen[:_MOST_REGIONS]
     ]
     if len(chosen) > _MOST_REGIONS:
-        places.append(f"{len(chosen) - _MOST_REGIONS} weaker places")
+        places.append(f"{len(chosen) - _MOST_REGIONS} more")
     return "near " + " or ".join(places) if places else ""
 
 

@@ -19,10 +19,10 @@ from hybrid_estimation.files import PathLike
 _RARE_SHARE = 0.02  # of a mode's exits; rarer switches are left out
 _MOST_LOGS = 5
 _LABELS = {
-    "dwell": "time in the mode",
-    "turned": "the angle turned",
-    "leg_left": "time until the leg is as long as the last",
-    "leg_course": "the course off the last leg's reverse",
+    "dwell": "time in mode",
+    "turned": "angle turned",
+    "leg_left": "time left of the leg",
+    "leg_course": "course off the way back",
 }
 
 
@@ -111,6 +111,8 @@ def _aircraft(model: AircraftModel) -> Outline:
         f"a fix every {rounded(scale.period)} s",
         f"Noise: {rounded(noise.position)} m in position, {rounded(noise.timing)} s in timing",
     ]
+    if automaton.features & {"leg_left", "leg_course"}:
+        notes.append("A leg is taken to be as long as the last, and the way back as its reverse")
     if model.origin and automaton.features & {"x", "y"}:
         place = f"{model.origin.latitude:.6f}, {model.origin.longitude:.6f}"
         notes.append(f"Frame: x is east and y is north of {place}")

@@ -39,7 +39,8 @@ class Quantity:
             return f"{self.label} < {self.amount(high)}"
         if high == math.inf:
             return f"{self.label} > {self.amount(low)}"
-        return f"{self.label} is {self.amount(low)} to {self.amount(high)}"
+        ends = dict.fromkeys([self.amount(low), self.amount(high)])
+        return f"{self.label} is {' to '.join(ends)}"
 
 
 def rounded(value: float, digits: int = 2) -> str:

@@ -1,8 +1,8 @@
 # distutils: extra_compile_args = -fno-trapping-math
 """Smoothing over modes whose transitions are fixed, given per step, or chosen by guards.
 
-The backward pass needs only the filtered chances, so nothing in it can overflow. Guards are
-evaluated where they are needed, so memory is steps times modes.
+The backward pass needs only the filtered chances, so nothing in it can overflow. With many modes,
+guards are evaluated where they are needed, so memory is steps times modes.
 """
 
 from cpython.ref cimport PyObject
@@ -11,11 +11,13 @@ from libc.math cimport INFINITY, log
 import numpy as np
 
 from hybrid_estimation.kernels.gaussian cimport MAX_MODES, reweigh
+from hybrid_estimation.kernels.guard_blocks cimport BLOCK, hazard_block
 from hybrid_estimation.kernels.guards cimport MAX_SCORES, Guard, Switching
+from hybrid_estimation.kernels.mode_lanes cimport WIDTH, Lanes, across, every, larger
 from hybrid_estimation.kernels.wide cimport flattened_int, wide_exp
 
 cdef enum:
-    BLOCK = 128  # steps whose likelihoods are exponentiated together
+    FEW_MODES = 4  # beyond these, guards are asked twice to save memory
     SQUARE = MAX_MODES * MAX_MODES
 
 cdef enum Job:
@@ -34,9 +36,11 @@ cdef struct Chain:
     const double* transitions
     Py_ssize_t stride  # between the transitions of two steps; 0 if they are the same
     PyObject* guards[MAX_MODES]
+    bint soft[MAX_MODES]
     const double* features  # NULL without guards
     int feature_count
     double dt
+    double* remembered  # what the guards say at every step, or NULL
     double* filtered
     double* smoothed
     double* turnover
@@ -80,13 +84,19 @@ cdef class Smoothing:
         chain.stride = modes * modes if each else 0
         self.take_starts(np.zeros(steps, bool) if starts is None else starts)
         self.take_guards(guards, features)
-        self.filtered, self.smoothed = np.empty(shape), np.empty(shape)
-        self.turnover = np.empty(steps - 1)
+        remembering = chain.features != NULL and modes <= FEW_MODES
+        # One large allocation gets huge pages; several small ones fault in page by page.
+        room = np.empty(steps * (2 * modes + 1 + remembering * modes * modes))
+        self.filtered, self.smoothed = room[:2 * steps * modes].reshape(2, steps, modes)
+        self.turnover = room[2 * steps * modes:][:steps - 1]
+        chain.remembered = address(room[steps * (2 * modes + 1):]) if remembering else NULL
         self.pairs = np.empty((steps - 1, modes, modes)) if all_pairs else None
         chain.filtered, chain.smoothed = address(self.filtered), address(self.smoothed)
         chain.turnover = address(self.turnover)
         chain.pairs = address(self.pairs) if all_pairs else NULL
         with nogil:
+            if chain.remembered != NULL:
+                remember_guards(chain)
             sweep(chain, FORWARD)
             sweep(chain, BACKWARD)
         self.log_evidence = chain.log_evidence
@@ -102,11 +112,14 @@ cdef class Smoothing:
         result = np.empty((len(chosen), m, m))
         cdef double* out = address(result)
         cdef double unused[MAX_MODES]
+        cdef double counts[SQUARE]
         cdef double turnover
         cdef Py_ssize_t k
         with nogil:
+            for k in range(SQUARE):
+                counts[k] = 0
             for k in range(at.shape[0]):
-                step_back(m, &self.chain, at[k], out + k * m * m, unused, &turnover)
+                step_back(m, &self.chain, at[k], out + k * m * m, counts, unused, &turnover)
         return result
 
     cdef const double* keep(self, values, tuple shape) except? NULL:
@@ -134,11 +147,34 @@ cdef class Smoothing:
                     raise ValueError(f"a guard is for a model of {guard.mode_count} modes")
                 chain.features = self.keep(features, (chain.steps - 1, guard.feature_count))
                 chain.guards[mode], chain.feature_count = <PyObject*>guard, guard.feature_count
+                chain.soft[mode] = not guard.votes and guard.score_count < chain.modes
 
 
 cdef double* address(array) except? NULL:
     cdef const double[::1] flat = array.reshape(-1)
     return <double*>&flat[0]
+
+
+cdef flattened_int remember_guards(Chain* chain) noexcept nogil:
+    cdef int m = chain.modes, mode, j
+    cdef Py_ssize_t block, first, last, k
+    cdef double* row
+    for block in range((chain.steps - 1 + BLOCK - 1) // BLOCK):
+        first, last = block * BLOCK, min((block + 1) * BLOCK, chain.steps - 1)
+        for mode in range(m):
+            if chain.soft[mode] and not chain.stride:
+                hazard_block(
+                    <Guard>chain.guards[mode], mode, chain.features + first * chain.feature_count,
+                    last - first, chain.dt, chain.transitions + mode * m,
+                    chain.remembered + (first * m + mode) * m, m * m,
+                )
+                continue
+            for k in range(first, last):
+                row = chain.remembered + (k * m + mode) * m
+                for j in range(m):
+                    row[j] = chain.transitions[k * chain.stride + mode * m + j]
+                apply_guard(m, chain, k, mode, row)
+    return 0
 
 
 cdef flattened_int sweep(Chain* chain, Job job) noexcept nogil:
@@ -149,8 +185,6 @@ cdef flattened_int sweep(Chain* chain, Job job) noexcept nogil:
         return run(3, chain, job)
     if chain.modes == 4:
         return run(4, chain, job)
-    if chain.modes == 5:
-        return run(5, chain, job)
     if chain.modes == 8:
         return run(8, chain, job)
     return run(chain.modes, chain, job)
@@ -224,17 +258,23 @@ cdef inline int exponentiate(
 cdef inline int predict(
     int m, const double* chances, const double* transitions, double* prior
 ) noexcept nogil:
+    cdef Lanes sums
     cdef int i, j
-    for j in range(m):
+    for j in range(m // WIDTH):
+        sums = (<const Lanes*>transitions)[j] * chances[0]
+        for i in range(1, m):
+            sums += (<const Lanes*>(transitions + i * m))[j] * chances[i]
+        (<Lanes*>prior)[j] = sums
+    for j in range(m - m % WIDTH, m):
         prior[j] = chances[0] * transitions[j]
-    for i in range(1, m):
-        for j in range(m):
+        for i in range(1, m):
             prior[j] += chances[i] * transitions[i * m + j]
     return 0
 
 
 cdef inline int backward(int m, Chain* chain) noexcept nogil:
-    cdef double joint[SQUARE]
+    cdef double scratch[SQUARE]
+    cdef double* joint
     cdef double counts[SQUARE]
     cdef Py_ssize_t k, last = (chain.steps - 1) * m
     cdef int j
@@ -243,26 +283,25 @@ cdef inline int backward(int m, Chain* chain) noexcept nogil:
     for j in range(m):
         chain.smoothed[last + j] = chain.filtered[last + j]
     for k in range(chain.steps - 2, -1, -1):
-        step_back(m, chain, k, joint, chain.smoothed + k * m, chain.turnover + k)
-        for j in range(m * m):
-            counts[j] += joint[j]
-        if chain.pairs != NULL:
-            for j in range(m * m):
-                chain.pairs[k * m * m + j] = joint[j]
+        joint = &scratch[0] if chain.pairs == NULL else chain.pairs + k * m * m
+        step_back(m, chain, k, joint, counts, chain.smoothed + k * m, chain.turnover + k)
     for j in range(m * m):
         chain.counts[j] = counts[j]
     return 0
 
 
 cdef inline int step_back(
-    int m, const Chain* chain, Py_ssize_t k, double* joint, double* smoothed, double* turnover
+    int m, const Chain* chain, Py_ssize_t k, double* joint, double* counts, double* smoothed,
+    double* turnover,
 ) noexcept nogil:
     """The posterior of steps k and k + 1 together, and of k alone, from that of k + 1."""
     cdef double scratch[SQUARE]
     cdef double gain[MAX_MODES]
     cdef const double* filtered = chain.filtered + k * m
     cdef const double* transitions
-    cdef double total, leaving = 0
+    cdef const double* later = chain.smoothed + (k + 1) * m
+    cdef Lanes part, sums
+    cdef double total, chance, leaving = 0
     cdef int i, j
     if chain.starts[k + 1]:
         for j in range(m * m):
@@ -273,17 +312,26 @@ cdef inline int step_back(
         return 0
     transitions = transitions_after(m, chain, k, scratch)
     predict(m, filtered, transitions, gain)
-    for j in range(m):
-        gain[j] = chain.smoothed[(k + 1) * m + j] * (1 / max(gain[j], IMPOSSIBLE))
+    for j in range(m // WIDTH):
+        part = larger((<Lanes*>gain)[j], every(IMPOSSIBLE))
+        (<Lanes*>gain)[j] = (<const Lanes*>later)[j] * (every(1) / part)
+    for j in range(m - m % WIDTH, m):
+        gain[j] = later[j] * (1 / max(gain[j], IMPOSSIBLE))
     for i in range(m):
-        for j in range(m):
-            joint[i * m + j] = (filtered[i] * transitions[i * m + j]) * gain[j]
-    for i in range(m):
-        total = joint[i * m]
-        for j in range(1, m):
-            total += joint[i * m + j]
+        sums = every(0)
+        for j in range(m // WIDTH):
+            part = (<const Lanes*>(transitions + i * m))[j] * filtered[i] * (<Lanes*>gain)[j]
+            (<Lanes*>(joint + i * m))[j] = part
+            (<Lanes*>(counts + i * m))[j] += part
+            sums += part
+        total = across(sums) if m >= WIDTH else 0
+        for j in range(m - m % WIDTH, m):
+            chance = transitions[i * m + j] * filtered[i] * gain[j]
+            joint[i * m + j] = chance
+            counts[i * m + j] += chance
+            total += chance
         smoothed[i] = total
-        leaving += total * (2 - transitions[i * m + i]) - joint[i * m + i]
+        leaving += 2 * total - transitions[i * m + i] * (total + filtered[i] * gain[i])
     turnover[0] = leaving
     return 0
 
@@ -293,6 +341,8 @@ cdef inline const double* transitions_after(
 ) noexcept nogil:
     if chain.features == NULL:
         return chain.transitions + k * chain.stride
+    if chain.remembered != NULL:
+        return chain.remembered + k * m * m
     apply_guards(m, chain, k, scratch)
     return scratch
 

@@ -1,4 +1,4 @@
-# distutils: extra_compile_args = -fno-trapping-math
+# distutils: extra_compile_args = -fno-trapping-math --param=max-completely-peeled-insns=1000 --param=max-completely-peel-times=6
 """The filter of a switched linear system, a measurement at a time or over a whole table."""
 
 from cpython.buffer cimport PyBUF_FORMAT, PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
@@ -96,7 +96,7 @@ cdef class Imm:
     def reset(self):
         """Forget every measurement."""
         self.now = self.prior
-        summarise(self.system.n, &self.system, &self.now, self.mean, self.cov)
+        self.refresh()
 
     def belief(self):
         """Each mode's chance, mean and covariance, the latest inputs, and whether it has begun."""
@@ -120,7 +120,7 @@ cdef class Imm:
         store(self.now.weights, np.pad(weights, (0, MAX_MODES - modes)))
         store(self.now.inputs, held)
         self.now.started = started
-        summarise(self.system.n, &self.system, &self.now, self.mean, self.cov)
+        self.refresh()
 
     def sweep(self, measurements, inputs, periods, int ahead):
         """``update`` for each row: the means, covariances, chances, log-likelihoods and forecasts.
@@ -158,8 +158,11 @@ cdef class Imm:
                 if ahead > 0:
                     future = self.now
                     coast(system, &self.prior, &future, ahead, &forecasts[k, 0])
-            summarise(n, system, &self.now, self.mean, self.cov)
+        self.refresh()
         return results
+
+    cdef refresh(self):
+        summarise(self.system.n, self.system.modes, &self.now, self.mean, self.cov)
 
     cdef lay_out(self, Equation* groups, int outputs, parts):
         modes, n, p = self.system.modes, self.system.n, self.system.p
@@ -188,17 +191,17 @@ cdef flattened_int advance(
     Estimate* out,
 ) noexcept nogil:
     """Each size that is known here gets loops of its own, unrolled."""
-    cdef int n = system.n, m = system.m
+    cdef int n = system.n, m = system.m, modes = system.modes
     cdef bint sound
     while True:
-        if n == 1 and m == 1:
-            sound = step(1, 1, system, belief, y, u, out)
+        if n == 4 and m == 2 and modes == 3:  # a target in the plane: straight, left and right
+            sound = step(4, 2, 3, system, belief, y, u, out)
         elif n == 4 and m == 2:
-            sound = step(4, 2, system, belief, y, u, out)
-        elif n == 6 and m == 3:
-            sound = step(6, 3, system, belief, y, u, out)
+            sound = step(4, 2, modes, system, belief, y, u, out)
+        elif n == 6 and m == 3:  # a target in space
+            sound = step(6, 3, modes, system, belief, y, u, out)
         else:
-            sound = step(n, m, system, belief, y, u, out)
+            sound = step(n, m, modes, system, belief, y, u, out)
         if sound or not belief.started:
             belief.started = True
             return 0
@@ -206,17 +209,17 @@ cdef flattened_int advance(
 
 
 cdef inline bint step(
-    int n, int m, const System* system, Belief* belief, const double* y, const double* u,
-    Estimate* out,
+    int n, int m, int modes, const System* system, Belief* belief, const double* y,
+    const double* u, Estimate* out,
 ) noexcept nogil:
     cdef int i
     if belief.started:
-        predict(n, system, belief)
+        predict(n, modes, system, belief)
     for i in range(system.p):
         if fabs(u[i]) < 1e30:
             belief.inputs[i] = u[i]
-    out.log_likelihood = measure(n, m, system, belief, y)
-    return summarise(n, system, belief, out.mean, out.cov)
+    out.log_likelihood = measure(n, m, modes, system, belief, y)
+    return summarise(n, modes, belief, out.mean, out.cov)
 
 
 cdef void coast(

@@ -1,13 +1,13 @@
 """One step of the interacting multiple model filter of a switched linear system with guards."""
 
 from cpython.ref cimport PyObject
-from libc.math cimport INFINITY, M_PI, NAN, fabs, log, sqrt
+from libc.math cimport INFINITY, M_PI, NAN, fabs, log
 
 from hybrid_estimation.kernels.gaussian cimport MAX_MODES, MAX_SIZE
 from hybrid_estimation.kernels.guards cimport MAX_FEATURES, MAX_SCORES, Guard, Switching, lean_on
 from hybrid_estimation.kernels.mode_lanes cimport (
     MAX_GROUPS, MAX_MOMENTS, MAX_TRIANGLE, WIDTH, Equation, Lanes, absorb, across, at, every,
-    larger, moment_count, transform,
+    larger, moment_count, root, transform,
 )
 from hybrid_estimation.kernels.wide cimport wide_exp
 
@@ -83,75 +83,108 @@ cdef inline void consult(
         out.curvatures[mode] = out.curvatures[switching.exit] = switching.curvature
 
 
+cdef inline void add_spread(
+    int n, Lanes* cov, bint first, const Lanes* shares, const Lanes* gap, const double* own
+) noexcept nogil:
+    """Add a share of one mode's covariance, about a mean that lies ``gap`` from its own."""
+    cdef Lanes share = shares[0]
+    cdef int i, j
+    if first:
+        for i in range(n):
+            for j in range(i + 1):
+                cov[at(i, j)] = share * (gap[i] * gap[j] + own[at(i, j) * WIDTH])
+    else:
+        for i in range(n):
+            for j in range(i + 1):
+                cov[at(i, j)] += share * (gap[i] * gap[j] + own[at(i, j) * WIDTH])
+
+
 cdef inline void mix(
-    int n, const System* system, Belief* belief, Lanes* mixed
+    int n, int modes, const System* system, Belief* belief, Lanes* mixed
 ) noexcept nogil:
     """For each mode, the chance of being next, and the present state if it is."""
     cdef Exit exits[MAX_MODES]
     cdef const double* chances[MAX_MODES]
+    cdef const double* sources[MAX_MODES]
+    cdef bint leaning = False
     cdef Lanes shares[MAX_MODES]
     cdef Lanes priors[MAX_GROUPS]
-    cdef Lanes sums[MAX_MOMENTS]
+    cdef Lanes mean[MAX_SIZE]
+    cdef Lanes* cov
     cdef Lanes gap[MAX_SIZE]
     cdef Lanes total, share, pull
     cdef const double* own
     cdef const double* lean
     cdef int g, s, i, j
-    for s in range(system.modes):
+    for s in range(modes):
         chances[s], exits[s].leans = system.transitions + s * MAX_MODES, False
+        sources[s] = moments_of(n, belief, s)
         if system.guards[s] != NULL:
             consult(n, system, belief, s, &exits[s])
-            chances[s] = exits[s].chances
-    for g in range(group_count(system.modes)):
+            chances[s], leaning = exits[s].chances, True
+    for g in range(group_count(modes)):
         total = every(0)
-        for s in range(system.modes):
+        for s in range(modes):
             shares[s] = (<const Lanes*>chances[s])[g] * belief.weights[s]
             total += shares[s]
         priors[g] = total
         total = every(1) / larger(total, every(1e-300))
-        for i in range(moment_count(n)):
-            sums[i] = every(0)
-        for s in range(system.modes):
-            own, share = moments_of(n, belief, s), shares[s] * total
+        cov = mixed + g * moment_count(n) + n
+        for i in range(n):
+            pull = every(0)
+            for s in range(modes):
+                pull += shares[s] * sources[s][i * WIDTH]
+                if leaning and exits[s].leans:
+                    pull += shares[s] * (<Lanes*>exits[s].slopes)[g] * exits[s].lean[i]
+            mean[i] = pull * total
+            cov[i - n] = mean[i]
+        for s in range(modes):
+            own, share = sources[s], shares[s] * total
             for i in range(n):
-                sums[i] += share * own[i * WIDTH]
-            if exits[s].leans:
+                gap[i] = every(own[i * WIDTH]) - mean[i]
+            if leaning and exits[s].leans:
                 for i in range(n):
-                    sums[i] += share * (<Lanes*>exits[s].slopes)[g] * exits[s].lean[i]
-        for s in range(system.modes):
-            own, share = moments_of(n, belief, s), shares[s] * total
-            for i in range(n):
-                gap[i] = every(own[i * WIDTH]) - sums[i]
-            if exits[s].leans:
+                    gap[i] += (<Lanes*>exits[s].slopes)[g] * exits[s].lean[i]
+            add_spread(n, cov, s == 0, &share, gap, own + n * WIDTH)
+            if leaning and exits[s].leans:
                 lean, pull = exits[s].lean, share * (<Lanes*>exits[s].curvatures)[g]
                 for i in range(n):
-                    gap[i] += (<Lanes*>exits[s].slopes)[g] * lean[i]
                     for j in range(i + 1):
-                        sums[n + at(i, j)] += pull * (lean[i] * lean[j])
-            for i in range(n):
-                for j in range(i + 1):
-                    sums[n + at(i, j)] += share * (gap[i] * gap[j] + own[(n + at(i, j)) * WIDTH])
-        for i in range(moment_count(n)):
-            mixed[g * moment_count(n) + i] = sums[i]
-    for g in range(group_count(system.modes)):
+                        cov[at(i, j)] += pull * (lean[i] * lean[j])
+    for g in range(group_count(modes)):
         (<Lanes*>belief.weights)[g] = priors[g]
 
 
-cdef inline void predict(int n, const System* system, Belief* belief) noexcept nogil:
+cdef inline void predict(int n, int modes, const System* system, Belief* belief) noexcept nogil:
     """Move the belief on by one period, under the latest inputs."""
     cdef Lanes mixed[MAX_GROUPS * MAX_MOMENTS]
     cdef Lanes cross[MAX_SIZE * MAX_SIZE]
     cdef int g, size = moment_count(n)
-    mix(n, system, belief, mixed)
-    for g in range(group_count(system.modes)):
+    mix(n, modes, system, belief, mixed)
+    for g in range(group_count(modes)):
         transform(
             n, n, system.p, &system.dynamics[g], belief.inputs, mixed + g * size,
             <Lanes*>belief.moments + g * size, cross,
         )
 
 
+cdef inline double weigh(
+    int modes, const double* peaks, const double* distances, double least, double* weights
+) noexcept nogil:
+    """Each mode's peak density times exp(-½ (distance - least)); returns their sum."""
+    cdef double heights[WIDTH]
+    cdef Lanes sums = every(0)
+    cdef int g, j
+    for g in range(group_count(modes)):
+        for j in range(WIDTH):
+            heights[j] = wide_exp(max(-0.5 * fabs(distances[g * WIDTH + j] - least), -700))
+        (<Lanes*>weights)[g] = (<const Lanes*>peaks)[g] * (<Lanes*>heights)[0]
+        sums += (<Lanes*>weights)[g]
+    return across(sums)
+
+
 cdef inline double measure(
-    int n, int m, const System* system, Belief* belief, const double* measured
+    int n, int m, int modes, const System* system, Belief* belief, const double* measured
 ) noexcept nogil:
     """Take in a measurement, less any part that is NaN or absurd; returns its log-likelihood."""
     cdef Lanes expected[MAX_MOMENTS]
@@ -162,37 +195,37 @@ cdef inline double measure(
     cdef double distances[MAX_MODES]
     cdef double peaks[MAX_MODES]
     cdef Lanes* state
-    cdef Lanes sums = every(0)
-    cdef double least = INFINITY, total, exponent
-    cdef int g, j, k, seen = 0, groups = group_count(system.modes)
+    cdef Lanes peak, product
+    cdef double least = 0, total
+    cdef int g, j, k, seen = 0
     for k in range(m):
         usable[k] = measured[k] if fabs(measured[k]) < 1e30 else NAN
         seen += fabs(measured[k]) < 1e30
-    for g in range(groups):
+    for g in range(group_count(modes)):
         state = <Lanes*>belief.moments + g * moment_count(n)
         for k in range(m):
             floors[k] = system.least_pivots[g][k] if belief.started else every(1e-36)
         transform(n, m, system.p, &system.sensor[g], belief.inputs, state, expected, cross)
         absorb(n, m, usable, floors, expected, cross, state, <Lanes*>distances + g, inverse_pivots)
-        (<Lanes*>peaks)[g] = (<Lanes*>belief.weights)[g]
+        peak, product = (<Lanes*>belief.weights)[g], every(1)
         for k in range(m):
-            for j in range(WIDTH):
-                peaks[g * WIDTH + j] *= sqrt((<double*>inverse_pivots)[k * WIDTH + j])
-    for j in range(system.modes):
-        least = min(least, distances[j] if peaks[j] > 1e-280 else INFINITY)
-    for g in range(groups):
-        for j in range(g * WIDTH, (g + 1) * WIDTH):
-            exponent = max(-0.5 * fabs(distances[j] - least), -700)
-            peaks[j] *= wide_exp(exponent)
-        sums += (<Lanes*>peaks)[g]
-    total = across(sums)
-    for g in range(groups):
-        (<Lanes*>belief.weights)[g] = (<Lanes*>peaks)[g] / every(total)
+            product *= inverse_pivots[k]
+            if k % 4 == 3 or k == m - 1:  # a longer product could overflow
+                peak, product = peak * root(product), every(1)
+        (<Lanes*>peaks)[g] = peak
+    total = weigh(modes, peaks, distances, 0, belief.weights)
+    if not total > 1e-100:  # every mode is far off, and only the differences can be told
+        least = INFINITY
+        for j in range(modes):
+            least = min(least, distances[j] if peaks[j] > 1e-280 else INFINITY)
+        total = weigh(modes, peaks, distances, least, belief.weights)
+    for g in range(group_count(modes)):
+        (<Lanes*>belief.weights)[g] = (<Lanes*>belief.weights)[g] / every(total)
     return log(total) - 0.5 * (least + seen * log(2 * M_PI))
 
 
 cdef inline bint summarise(
-    int n, const System* system, const Belief* belief, double* mean, double* cov
+    int n, int modes, const Belief* belief, double* mean, double* cov
 ) noexcept nogil:
     """The mean and covariance over all modes; returns whether they are still sound."""
     cdef Lanes sums[MAX_TRIANGLE]
@@ -201,20 +234,19 @@ cdef inline bint summarise(
     cdef const Lanes* state
     cdef Lanes total
     cdef double size = 0
-    cdef int g, i, j, groups = group_count(system.modes)
+    cdef int g, i, j
     for i in range(n):
         total = every(0)
-        for g in range(groups):
+        for g in range(group_count(modes)):
             total += weights[g] * (<const Lanes*>belief.moments)[g * moment_count(n) + i]
         mean[i] = across(total)
-    for i in range(moment_count(n) - n):
-        sums[i] = every(0)
-    for g in range(groups):
+    for g in range(group_count(modes)):
         state = <const Lanes*>belief.moments + g * moment_count(n)
         for i in range(n):
             gap[i] = state[i] - mean[i]
             for j in range(i + 1):
-                sums[at(i, j)] += weights[g] * (gap[i] * gap[j] + state[n + at(i, j)])
+                total = weights[g] * (gap[i] * gap[j] + state[n + at(i, j)])
+                sums[at(i, j)] = sums[at(i, j)] + total if g else total
     for i in range(n):
         for j in range(i + 1):
             cov[i * n + j] = cov[j * n + i] = across(sums[at(i, j)])

@@ -16,12 +16,14 @@ cdef extern from *:
     #define LANES_OF(x) ((mode_lanes){x, x, x, x})
     #define LANES_MAX(a, b) \
         ((mode_lanes)(((mode_mask)(a) & ((a) > (b))) | ((mode_mask)(b) & ~((a) > (b)))))
+    #define LANES_ROOT(a) ((mode_lanes){sqrt((a)[0]), sqrt((a)[1]), sqrt((a)[2]), sqrt((a)[3])})
     #define LANES_SUM(a) (((a)[0] + (a)[2]) + ((a)[1] + (a)[3]))
     """
     # To Cython a vector is one number; C applies each operator to every lane.
     ctypedef double Lanes "mode_lanes"
     Lanes every "LANES_OF"(double value) noexcept nogil
     Lanes larger "LANES_MAX"(Lanes a, Lanes b) noexcept nogil
+    Lanes root "LANES_ROOT"(Lanes a) noexcept nogil
     double across "LANES_SUM"(Lanes a) noexcept nogil
 
 cdef enum:

@@ -2,6 +2,7 @@ import math
 from dataclasses import replace
 
 import pytest
+from switched_systems import random_system
 
 from hybrid_estimation.automaton.aircraft import Automaton, Mode, Scale, default_model
 from hybrid_estimation.automaton.description import describe, outline
@@ -59,8 +60,25 @@ def test_bumps_read_as_the_range_of_the_highest_rate():
     curve = BumpTerm(("dwell",), (0.0, 18.0, 20.0, 22.0, 40.0), column(0, 0, 3, 0, 0))
     side = BumpTerm(("dwell", "last_side"), (0.0, 40.0), column(-2, -2))
     assert words(survey(-5, curve, side)) == (
-        "when time in the mode is 19.5 s to 20.5 s (rate ×20), and the last reversal was right"
+        "when time in mode is 19.5 s to 20.5 s and the last reversal was right"
     )
+
+
+def test_a_peak_that_no_flight_reaches_is_not_reported():
+    curve = BumpTerm(("turned",), (0.0, 2.8, 3.0, 3.2, 5.0, 6.0), column(0, 0, 5, 0, 0, 9))
+    model = survey(-5, curve, switch_points={"straight>left": {"turned": 3.0}})
+    assert words(model) == "when angle turned is 170° to 173°"
+
+
+@pytest.mark.parametrize(("ending", "start"), [("png", b"\x89PNG"), ("svg", b"<?xml")])
+def test_the_graph_is_drawn_and_names_stay_text(ending, start, tmp_path):
+    system = replace(random_system(0, size=1), states=[r"$\frac$ <b>"])
+    save_model(system, tmp_path / "m.json")
+    picture = tmp_path / f"graph.{ending}"
+    assert main(["describe", str(tmp_path / "m.json"), "--graph", str(picture)]) == 0
+    assert picture.read_bytes().startswith(start)
+    assert ending == "png" or "&lt;b&gt;" in picture.read_text()
+    assert main(["describe", str(tmp_path / "m.json"), "--graph", str(tmp_path / "a.doc")]) == 2
 
 
 def test_a_radial_guard_reads_as_its_strongest_places():

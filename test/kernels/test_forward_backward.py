@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from scipy.special import logsumexp, softmax
 
 from hybrid_estimation.automaton.checks import as_matrix, as_row
-from hybrid_estimation.automaton.guards import HazardGuard, LinearTerm
+from hybrid_estimation.automaton.guards import HazardGuard, LinearTerm, RadialTerm
 from hybrid_estimation.kernels.forward_backward import Smoothing
 
 
@@ -94,17 +94,31 @@ def random_guards(rng, modes, dt, features):
     return guards, transitions
 
 
+@pytest.mark.parametrize("modes", [3, 5])
 @pytest.mark.parametrize(
-    ("steps", "contrast", "oracle"), [(7, 2.0, by_enumeration), (400, 40.0, by_recursion)]
+    ("steps", "contrast", "oracle"), [(6, 2.0, by_enumeration), (400, 40.0, by_recursion)]
 )
-def test_guards_give_the_transitions_that_their_features_imply(steps, contrast, oracle):
+def test_guards_give_the_transitions_that_their_features_imply(modes, steps, contrast, oracle):
     rng = np.random.default_rng(3)
-    logs, initial, unguarded = problem(3, steps, 3, contrast)
+    logs, initial, unguarded = problem(3, steps, modes, contrast)
     features = rng.normal(size=(steps - 1, 2))
-    guards, transitions = random_guards(rng, 3, 0.1, features)
+    guards, transitions = random_guards(rng, modes, 0.1, features)
     guards[1], transitions[:, 1] = None, unguarded[0, 1]
     found = Smoothing(logs, initial, unguarded[0], None, guards, features, 0.1, all_pairs=True)
     assert_matches(found, oracle(logs, initial, transitions))
+
+
+@pytest.mark.parametrize("curved", [False, True])
+def test_blocks_of_a_guard_equal_its_single_steps(curved):
+    rng = np.random.default_rng(6)
+    logs, initial, unguarded = problem(6, 300, 3)
+    features, terms = rng.normal(size=(299, 2)), [LinearTerm(("b",), ((400.0,),))]
+    terms += [RadialTerm(("a",), ((0.5,),), (0.3,), ((4.0,),))] * curved
+    guard = HazardGuard((-1.0,), tuple(terms), ("r",), 0.05).compiled(("a", "b"), ("p", "q", "r"))
+    transitions = np.tile(unguarded[0], (299, 1, 1))
+    transitions[:, 1] = guard.chances(1, features, 0.5, unguarded[0, 1])
+    found = Smoothing(logs, initial, unguarded[0], None, [None, guard, None], features, 0.5, True)
+    assert_matches(found, by_recursion(logs, initial, transitions))
 
 
 def test_memory_grows_with_the_modes_and_not_with_their_square():

@@ -8,10 +8,16 @@ import argparse
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the command's arguments."""
     parser.add_argument("model", metavar="MODEL.json", help="a model that `learn` wrote")
+    parser.add_argument("--graph", metavar="F.png", help="also draw the automaton: png, svg or pdf")
 
 
 def run(arguments: argparse.Namespace) -> None:
     """Print the description."""
     from hybrid_estimation.automaton.description import describe
 
-    print(describe(arguments.model), end="")
+    text = describe(arguments.model)
+    if arguments.graph:
+        from hybrid_estimation.reporting.graph import draw_graph
+
+        draw_graph(arguments.model, arguments.graph)
+    print(text, end="")

@@ -19,7 +19,7 @@ from hybrid_estimation.learning.switched.steps import Steps
 _PRIOR_SWITCHES = 0.02  # imagined between each pair of modes, so that no chance is zero
 _PRIOR_STARTS = 0.5  # imagined in each mode
 _FEWEST_ROWS = 4000  # that guards are fitted to, before a log is thinned
-_ABSENT = 1e-6  # a mode this unlikely says nothing to its guard
+_ABSENT = 1e-3  # a mode this unlikely says nothing to its guard
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hybrid_estimation.flight.arrays import Floats
+from hybrid_estimation.kernels import regressions as kernel
 
 # Every column counts as blurred by this share of its variance. Noise-free data and columns that
 # repeat each other then have a best fit, and the M-step still maximises the objective exactly.
 _BLUR = 1e-10
-_CHUNK = 2048  # steps that stay in the cache together
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,8 @@ class Regression:
     ) -> None:
         self.steps, self.size = targets.shape
         self._split = 1 + regressors.shape[1]
-        self.columns = np.empty((self._split + self.size, self.steps))
+        self._padded = np.zeros((self._split + self.size, self.steps + -self.steps % kernel.BLOCK))
+        self.columns = self._padded[:, : self.steps]
         self.columns[0], values = affine, self.columns[1:]
         values[: -self.size], values[-self.size :] = regressors.T, targets.T
         level = values.mean(axis=1)
@@ -62,16 +63,10 @@ class Regression:
 
     def fit(self, weights: Floats, fallback: Equations | None = None) -> Equations:
         """The best equations for weights (steps, modes). A starved mode keeps its ``fallback``."""
-        size = len(self.columns)
-        sums, masses = np.zeros((weights.shape[1] * size, size)), np.zeros(weights.shape[1])
-        for start in range(0, self.steps, _CHUNK):
-            columns = self.columns[:, start : start + _CHUNK]
-            shares = weights[start : start + _CHUNK].T.copy()
-            sums += (shares[:, None, :] * columns).reshape(len(sums), -1) @ columns.T
-            masses += shares.sum(axis=1)
-        moments = sums.reshape(-1, size, size) / np.maximum(masses, 1e-300)[:, None, None]
+        sums, masses = kernel.weighted_moments(self._padded, np.ascontiguousarray(weights))
+        moments = sums / np.maximum(masses, 1e-300)[:, None, None]
         starved = masses < (1e-6 if fallback is None else self.fewest_steps)
-        moments[starved] = np.eye(size)
+        moments[starved] = np.eye(len(self.columns))
         # One factorisation gives both the gains and a noise that is sure to be positive.
         roots, k = np.linalg.cholesky(moments + self._blur), self._split
         gains = roots[:, k:, :k] @ np.linalg.inv(roots[:, :k, :k])
@@ -86,16 +81,7 @@ class Regression:
         peaks = np.log(whiteners[:, :, self._split :].diagonal(0, 1, 2)).sum(axis=1)
         peaks -= np.log(self._scales[-self.size :] * math.sqrt(2 * math.pi)).sum()
         peaks -= 0.5 * (whiteners**2).sum(axis=1) @ self._blur.diagonal()
-        stacked = whiteners.reshape(-1, len(self.columns))
-        # Summing each mode's squares and adding its peak is one product, over a last row of ones.
-        totals = np.vstack([np.repeat(-0.5 * np.eye(len(peaks)), self.size, axis=0), peaks])
-        squares, densities = np.ones((len(totals), _CHUNK)), np.empty((self.steps, len(peaks)))
-        for start in range(0, self.steps, _CHUNK):
-            columns = self.columns[:, start : start + _CHUNK]
-            part = squares[:, : columns.shape[1]]
-            np.square(np.matmul(stacked, columns, out=part[:-1]), out=part[:-1])
-            np.matmul(part.T, totals, out=densities[start : start + _CHUNK])
-        return densities
+        return kernel.log_densities(self._padded, self.steps, whiteners, peaks)
 
     def whiteners(self, equations: Equations) -> Floats:
         """For each mode, the matrix that turns ``columns`` into residuals of unit covariance."""
