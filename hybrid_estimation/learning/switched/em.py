@@ -128,10 +128,11 @@ class Em:
     def evidence(self, iterate: Iterate, visits: bool = False) -> list[GuardEvidence]:
         """What each mode's guard is fitted to. ``visits`` are numbered only if asked for."""
         chosen, weights = self._thinned(iterate.posterior.turnover)
-        pairs, features = iterate.posterior.pairs_at(chosen), self.steps.before[chosen + 1]
-        found = []
+        pairs, features = iterate.posterior.pairs_at(chosen), self.steps.before.take(chosen + 1, 0)
+        found, count = [], len(iterate.names)
+        presence = iterate.posterior.smoothed.take(chosen, 0)
         for mode, guard in enumerate(iterate.guards):
-            rows = np.flatnonzero(pairs[:, mode] @ np.ones(len(iterate.names)) > _ABSENT)
+            rows = np.flatnonzero(presence[:, mode] > _ABSENT)
             stays = chosen[rows]
             if visits:
                 present = iterate.path == mode
@@ -144,8 +145,8 @@ class Em:
                     self.steps.period,
                     iterate.transitions[mode],
                     guard,
-                    features[rows],
-                    pairs[rows, mode],
+                    features.take(rows, 0),
+                    pairs.reshape(-1, count).take(rows * count + mode, 0),
                     weights[rows],
                     stays,
                 )
