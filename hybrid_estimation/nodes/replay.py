@@ -6,13 +6,16 @@ import os
 import signal
 import sys
 import tempfile
+import threading
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, TextIO
 
 import numpy as np
 
+from hybrid_estimation.errors import InputError
 from hybrid_estimation.files import PathLike
 from hybrid_estimation.flight.arrays import NS_PER_S, to_seconds
 from hybrid_estimation.flight.samples import SensorLog
@@ -32,9 +35,13 @@ def replay_graph(settings: Mapping[str, Any]) -> Iterator[Graph]:
     with tempfile.TemporaryDirectory(prefix="hybrid_estimation.") as store:
         own = {"store": store, "model_folder": ".", "log_folder": ".", "from_player": True}
         graph = Graph((*GRAPH, "observer", "player"), {**own, **settings})
+
+        def end(*_: object) -> None:
+            threading.Thread(target=graph.end).start()  # the interrupted thread may hold its locks
+
         # Ctrl-C and SIGTERM end the replay as the end of the log would, with its results so far.
         signals = (signal.SIGINT, signal.SIGTERM)
-        before = [signal.signal(number, lambda *_: graph.end()) for number in signals]
+        before = [signal.signal(number, end) for number in signals]
         try:
             yield graph
         finally:
@@ -89,6 +96,8 @@ class Commentary:
 
 def replay(log: SensorLog, output: PathLike | None, settings: Mapping[str, Any]) -> None:
     """Play a log through the graph. Print its changes of mode, or write every estimate."""
+    if output and (Path(output).is_dir() or not Path(output).parent.is_dir()):
+        raise InputError(f"{output} must name a file in a folder that exists")
     with replay_graph(settings) as graph:
         commentary = Commentary(sys.stdout)
         recording = Recording(graph) if output else None

@@ -7,7 +7,7 @@ import logging
 from pathlib import Path
 
 from hybrid_estimation.automaton.aircraft import AircraftModel, default_model
-from hybrid_estimation.automaton.model_file import from_json, load_model, save_model
+from hybrid_estimation.automaton.model_file import from_json, load_model, save_model, to_json
 from hybrid_estimation.errors import InputError, ModelError
 from hybrid_estimation.files import PathLike, sync_folder
 
@@ -106,4 +106,8 @@ def inside(folder: Path, name: str) -> Path:
 def _aircraft(model: object) -> AircraftModel:
     if not isinstance(model, AircraftModel):
         raise ModelError("the nodes need an aircraft model, not one learned with --states")
+    try:
+        to_json(model)  # it is going to be stored and published, free-form provenance included
+    except (ValueError, RecursionError) as error:
+        raise ModelError(f"the model cannot be written again: {error}") from None
     return model

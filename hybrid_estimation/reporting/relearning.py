@@ -112,7 +112,8 @@ class Relearning:
         axes.set(title=title, xlabel="east (m)", ylabel="north (m)")
 
     def _draw_errors(self, axes: Axes) -> None:
-        t = self.track.t - self.track.t[0]
+        steps = np.where(np.diff(self.track.segment), 0.0, np.diff(self.track.t))
+        t = np.append(0.0, np.cumsum(steps))  # without the clock's jumps
         known = self.flying & np.isfinite(self._errors)
         if (after := known & self._swapped).any():
             label = "had the model not been swapped"

@@ -145,14 +145,19 @@ def test_malformed_models_and_windows_are_refused(rig, survey, learned):
     (rig.store / "saved").mkdir(parents=True)
     save_model(learned, rig.folder / "good.json")
     rig.graph("tracker", "learner", model=str(rig.folder / "good.json"))
-    texts = ["", "[]", to_json(learned)[:-99], to_json(learned).replace('"dof": ', '"dof": -')]
+    text = to_json(learned)
+    texts = [
+        text[:-99],
+        text.replace('"dof": ', '"dof": -'),
+        text.replace('"provenance": {', '"provenance": {"big": 1e999,'),
+    ]
     rival = rig.publisher("model", msg.Model, WINDOWS)
     for k, text in enumerate(texts, start=1):
         (rig.store / "saved" / "bad.json").write_text(text)
         reply = rig.call("load_model", LoadModel, name="bad.json")
         assert (reply.success, reply.model_id) == (False, learned.model_id)
         rival.publish(msg.Model(json=text))
-        until(lambda k=k: rig.call("tracker/sync") and rig_dropped(rig) == k)
+        rig.report("tracker", lambda s, k=k: s.facts.get("dropped: malformed model") == str(k))
     ragged = window_message(survey[:10], "map")
     ragged.position.pop()
     windows = rig.publisher("window", msg.TrajectoryWindow, WINDOWS)
@@ -162,10 +167,6 @@ def test_malformed_models_and_windows_are_refused(rig, survey, learned):
     assert status.facts["points remembered"] == "0"
     status = rig.report("tracker")
     assert "refused" in status.message and status.facts["model_id"] == learned.model_id
-
-
-def rig_dropped(rig):
-    return int(rig.report("tracker").facts.get("dropped: malformed model", 0))
 
 
 def test_periodic_relearning_is_vetted_and_memory_is_bounded(rig, survey):

@@ -1,5 +1,7 @@
 """Logs through the whole graph."""
 
+import os
+import signal
 from dataclasses import replace
 
 import numpy as np
@@ -72,6 +74,16 @@ def test_the_replay_command_agrees_with_track_on_a_real_flight(rig, data):
     live, offline = read_columns(rig.folder / "live.csv", STATE), track(bag).columns
     assert_same(live, offline)
     assert not rig.store.exists()
+
+
+def test_ctrl_c_ends_a_replay_with_its_results_so_far(rig):
+    simulate("circuit", fixes_only=True).save(rig.folder / "laps.csv")
+    process = rig.start([executable("hybrid-estimation"), "replay", "laps.csv", "--loop"])
+    until(lambda: " s  straight" in process.output())
+    assert f"ROS_DOMAIN_ID={os.environ['ROS_DOMAIN_ID']} " in process.output()
+    process.send_signal(signal.SIGINT)
+    assert process.wait(30) == 0
+    assert "estimates: " in process.output() and "Traceback" not in process.output()
 
 
 def test_a_loop_repeats_its_estimates_and_is_not_learned_twice(rig, hop):

@@ -12,7 +12,7 @@ from scipy.spatial.transform import Rotation
 from sensor_msgs.msg import Imu, NavSatFix
 
 from benchmarks.ros_rig import until
-from benchmarks.ros_vehicles import FIX, ardupilot, fix_message, fly, mavros, px4
+from benchmarks.ros_vehicles import FIX, PX4_WRITER, ardupilot, fix_message, fly, mavros, px4
 from hybrid_estimation.flight.track import Track
 from hybrid_estimation.nodes.messages import read_point, set_stamp, set_xyz, stamp_of, xyz
 from hybrid_estimation_msgs import msg
@@ -87,6 +87,28 @@ def test_the_autopilots_odometry_can_be_the_track(rig):
         publisher.publish(message)
     until(lambda: len(points) >= 9)
     np.testing.assert_allclose(xyz(points[-1].velocity), (0, 12, 0), atol=1e-9)
+
+
+def test_px4_odometry_is_tied_to_its_origin_and_silence_suggests_a_mismatch(rig, needs):
+    needs("px4_msgs")
+    from px4_msgs.msg import VehicleLocalPosition, VehicleOdometry
+
+    rig.graph("fusion", bridge="px4", source="odometry")
+    points = rig.listen("track_point", msg.TrackPoint)
+    version = getattr(VehicleLocalPosition, "MESSAGE_VERSION", 0)
+    local = "/fmu/out/vehicle_local_position" + f"_v{version}" * bool(version)
+    origins = rig.publisher(local, VehicleLocalPosition, PX4_WRITER, heard_by="fusion")
+    poses = rig.publisher(
+        "/fmu/out/vehicle_odometry", VehicleOdometry, PX4_WRITER, heard_by="fusion"
+    )
+    assert "px4_msgs matches the firmware" in rig.report("fusion", lambda s: s.warns).message
+    origins.publish(VehicleLocalPosition(xy_global=True, ref_lat=47.0, ref_lon=8.0, ref_alt=400.0))
+    for k in range(10):
+        pose = VehicleOdometry(timestamp=k * 200_000, pose_frame=1, velocity_frame=1)
+        pose.position[:], pose.velocity[:], pose.q[:] = (2 * k, 0, -30), (10, 0, 0), (1, 0, 0, 0)
+        poses.publish(pose)
+    until(lambda: len(points) == 10)
+    assert (xyz(points[-1].position), points[-1].origin.latitude) == ((0, 18, 30), 47)
 
 
 def test_two_vehicles_keep_to_their_own_sensors_and_stores(rig):
