@@ -56,7 +56,9 @@ class _Operator:
             )
 
     def finish(self) -> None:
-        """Wait for a reply that is still due."""
+        """Wait for a reply that is still due. A short log may end before the first request."""
+        if not (self.pending or self.replies):
+            self(self.moments[0])
         self.moments.clear()
         while self.pending and not self._player.ending.wait(0.05):
             self(0)
