@@ -140,5 +140,6 @@ def _message(estimate: Any, stamp: int) -> MobilityEstimate:
     message = MobilityEstimate(
         samples=int(estimate.samples), **{name: float(getattr(estimate, name)) for name in numbers}
     )
+    message.duration_low, message.duration_high = map(float, estimate.lambda_range)
     set_stamp(message.header.stamp, stamp)
     return message

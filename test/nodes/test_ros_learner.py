@@ -206,6 +206,7 @@ def test_the_online_learner_estimates_freezes_resets_and_fits(rig, survey):
     assert fitted.success, fitted.message
     assert fitted.estimate.sigma == pytest.approx(offline.sigma)
     assert fitted.estimate.mean_duration == pytest.approx(offline.mean_duration)
+    assert fitted.estimate.duration_high == pytest.approx(offline.lambda_range[1])
     assert estimates[-1].sigma == pytest.approx(offline.sigma, rel=0.3)
 
     rig.call("online_learner/freeze", SetBool, data=True)
