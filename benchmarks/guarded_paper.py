@@ -5,7 +5,6 @@ command line to run only those.
 """
 
 import sys
-from dataclasses import replace
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment, minimize
@@ -58,7 +57,7 @@ def times(flight):
 
 
 def learned_from_states(flights, seed, **settings):
-    """The paper's setting: exact states and wrong labels to learn from, noisy positions to track."""
+    """The paper's setting: learn from exact states and wrong labels; track noisy positions."""
     rng = np.random.default_rng(seed)
     tables = [
         dict(zip(STATES, flight.states.T, strict=True))

@@ -18,7 +18,7 @@ from hybrid_estimation.automaton.guards import (
     Term,
     basis,
 )
-from hybrid_estimation.automaton.quantities import Quantity, bearing, rounded, weighted_sum
+from hybrid_estimation.automaton.quantities import Quantity, bearing, weighted_sum
 from hybrid_estimation.flight.arrays import Bools, Floats
 
 _NOTICEABLE = math.log(2)  # a smaller swing of a log rate is not worth words

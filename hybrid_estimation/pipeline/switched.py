@@ -143,10 +143,10 @@ def track_switched(
 
 
 def _common_period(tables: list[Table], given: float | None, start: LinearModel | None) -> float:
-    periods = {table.name: period for table in tables if (period := table.period())}
-    known = sorted([*filter(None, (table.period() for table in tables)), *filter(None, [given])])
+    periods = [(table.name, period) for table in tables if (period := table.period())]
+    known = sorted([period for _, period in periods] + ([given] if given else []))
     if known and known[-1] > 1.02 * known[0]:
-        found = [f"{period:g} s in {name}" for name, period in periods.items()]
+        found = [f"{period:g} s in {name}" for name, period in periods]
         raise LogError(
             f"one model has one period, but these run from {known[0]:g} to {known[-1]:g} s"
             f" ({', '.join(found[:5])}); resample the tables"

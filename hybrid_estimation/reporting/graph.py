@@ -53,7 +53,7 @@ def _figure(found: Outline) -> Figure:
     key_height = _LINE * sum(len(lines) + 0.4 for lines, _ in key)
     left, top = radius + 1.1, max(radius + 0.6, key_height / 2)
     figure = Figure((2 * left + _KEY_WIDTH * bool(key), 2 * top))
-    axes = figure.add_axes(
+    axes: Any = figure.add_axes(
         (0, 0, 1, 1), xlim=(-left, figure.get_figwidth() - left), ylim=(-top, top)
     )
     axes.set_axis_off()

@@ -14,6 +14,7 @@ from hybrid_estimation.flight.arrays import Floats
 from hybrid_estimation.kernels.linear_imm import Imm
 
 MAX_STEPS_AHEAD = 100_000
+_MOST_STEPS = 2e9  # in one run: some minutes
 
 
 class Snapshot(NamedTuple):
@@ -86,7 +87,12 @@ class LinearTracker(Imm):
         held = np.full((len(rows), len(self.model.inputs)), np.nan) if inputs is None else inputs
         elapsed = np.ones(len(rows), np.longlong) if periods is None else periods
         elapsed = np.ascontiguousarray(elapsed, dtype=np.longlong)
-        return Estimates(*self.sweep(rows, _as_rows(held), elapsed, self._steps(horizon)))
+        ahead = self._steps(horizon)
+        if len(rows) * ahead + np.sum(elapsed, dtype=np.float64) > _MOST_STEPS:
+            raise InputError(
+                f"that is over {_MOST_STEPS:g} steps; shorten the horizon or the table"
+            )
+        return Estimates(*self.sweep(rows, _as_rows(held), elapsed, ahead))
 
     def forecast(self, horizon: float) -> Estimates:
         """The belief at each period of the next ``horizon`` seconds, with the inputs held."""

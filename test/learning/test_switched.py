@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import linear_sum_assignment
+from scipy.stats import multivariate_normal
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVC
 from switched_systems import random_system, threshold
@@ -145,6 +146,18 @@ def test_the_regression_is_equation_21():
     slopes = regression.in_own_units(regression.fit(weights))[0]
     for found, w in zip(slopes, weights.T, strict=True):
         assert_allclose(found.T, np.linalg.solve(phi.T * w @ phi, phi.T * w @ targets), atol=1e-3)
+
+
+def test_the_densities_are_equation_17():
+    rng = np.random.default_rng(0)
+    phi, targets = rng.normal(size=(77, 2)) * [1, 100], rng.normal(size=(77, 3)) * [5, 1, 0.01]
+    regression = Regression(phi, targets, affine=True)
+    equations = regression.fit(rng.random((77, 2)))
+    expected = [
+        multivariate_normal(offset, noise).logpdf(targets - phi @ slopes.T)
+        for slopes, offset, noise in zip(*regression.in_own_units(equations), strict=True)
+    ]
+    assert_allclose(regression.log_densities(equations).T, expected, atol=1e-8)
 
 
 @pytest.mark.parametrize("kernel", ["linear", "rbf"])

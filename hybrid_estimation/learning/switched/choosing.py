@@ -53,8 +53,7 @@ def cross_validated(fitter: GuardFitter) -> Candidate:
         for fold in np.unique(folds):
             held, guard = evidence.rows(folds == fold), fitter(evidence.rows(folds != fold))
             check_guard(guard, held.modes[held.mode], held.modes, held.names)
-            odds = np.maximum(held.chances(guard), 1e-300) / held.unguarded
-            gains[folds == fold] = (held.counts * np.log(odds)).sum(axis=1)
+            gains[folds == fold] = held.gains(guard)
         return fitter, gains
 
     return candidate

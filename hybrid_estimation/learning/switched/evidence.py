@@ -59,6 +59,11 @@ class GuardEvidence:
         compiled = guard.compiled(self.names, self.modes)
         return compiled.chances(self.mode, self.features, self.period, self.unguarded)
 
+    def gains(self, guard: Guard | None) -> Floats:
+        """The nats by which a guard predicts each row better than having none."""
+        odds = np.maximum(self.chances(guard), 1e-300) / self.unguarded
+        return (self.counts * np.log(odds)).sum(axis=1)
+
     def labels(self) -> Ints:
         """Equation (25): the vote that would make each row's outcome likeliest."""
         table = self.previous.table if isinstance(self.previous, VoteGuard) else self._obedient()

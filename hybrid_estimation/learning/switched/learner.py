@@ -29,7 +29,7 @@ _FAMILIES = ("linear", "radial")
 _MOST_SVM_ROWS = 6000  # an SVM's time grows with the square of its rows
 _ROUNDS = 2
 _SETTLED = 0.05  # steps that changed mode, per switch
-_SWITCHES_TO_RELEARN = 4  # with fewer, a warm start keeps a mode's guard
+_BENEFIT_OF_DOUBT = 2.0  # nats by which a warm start's guard must be beaten
 _notes = logging.getLogger(__name__)
 
 
@@ -92,16 +92,21 @@ def _with_guards(
     em: Em, fit: Fit[Iterate, None], candidates: dict[str, Candidate], max_iterations: int
 ) -> tuple[Fit[Iterate, None], list[Choice]]:
     """Choose each mode's fitter, and run EM with them."""
+    inherited = fit.parameters.guards
     choices: list[Choice] = []
     for _ in range(_ROUNDS if candidates else 0):
         before, choices, guards = fit.parameters, [], []
         for seen in em.evidence(before, visits=True):
             em.tick()
-            choices.append(choose(seen, candidates))
-            if fitter := choices[-1].fitter:
-                guards.append(fitter(replace(seen, previous=None)))
+            choice = choose(seen, candidates)
+            kept = seen.previous if seen.previous is inherited[seen.mode] else None
+            # To a guard that came with a warm start, all of these data are held out.
+            if kept and (gain := float(seen.gains(kept).sum())) > choice.gain - _BENEFIT_OF_DOUBT:
+                choice = Choice(None, "inherited", gain)
             else:
-                guards.append(seen.previous if _switches(seen) < _SWITCHES_TO_RELEARN else None)
+                kept = choice.fitter(replace(seen, previous=None)) if choice.fitter else None
+            choices.append(choice)
+            guards.append(kept)
         if any(guards) or any(before.guards):
             fitters = [choice.fitter for choice in choices]
             fit = em.run(replace(before, guards=tuple(guards)), max_iterations, fitters)
@@ -118,7 +123,7 @@ def _switches(seen: GuardEvidence) -> float:
 def _provenance(em: Em, fit: Fit[Iterate, None], choices: list[Choice]) -> dict[str, Any]:
     iterate = fit.parameters
     evidence = em.evidence(iterate)
-    families = sorted({choice.family for choice in choices if choice.fitter})
+    families = sorted({choice.family for choice in choices if choice.family})
     provenance = {
         "outcome": fit.outcome.value,
         "samples": len(em.steps) + int(em.steps.starts.sum()),
