@@ -21,6 +21,7 @@ _HOMES = {
     "save_model": "automaton.model_file",
     "Tracker": "tracking.tracker",
     "TrackingSettings": "settings.tracking",
+    "LearningSettings": "settings.learning",
     "OnlineLearner": "learning.online",
     "InputError": "errors",
     "MobilityEstimate": "mobility_models.estimate",

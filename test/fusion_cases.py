@@ -78,7 +78,9 @@ def misses(flight, track):
 def tilt_and_heading(flight, fused, since=0.0):
     """Absolute errors in degrees at each row from a time on."""
     rows = fused.t >= since
-    return np.abs(attitude_errors(fused.attitude[rows], flight.truth_at(fused.stamps[rows]).attitude))
+    return np.abs(
+        attitude_errors(fused.attitude[rows], flight.truth_at(fused.stamps[rows]).attitude)
+    )
 
 
 def assert_same_track(first, second):

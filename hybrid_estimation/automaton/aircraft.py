@@ -39,7 +39,7 @@ _MODE_WORDS = {0: ("straight", "hover"), 1: ("left",), -1: ("right",)}
 
 @dataclass(frozen=True)
 class Mode:
-    """One manoeuvre. Velocity turns, fades at ``drag`` and gains ``push``, plus noise."""
+    """One manoeuvre. Velocity turns, or closes on ``target`` at the rate ``drag``, plus noise."""
 
     name: str
     turn_rate: float = 0.0  # rad/s, left positive
@@ -49,12 +49,19 @@ class Mode:
     along_noise: float = 0.1  # m/s per √s
     cross_noise: float = 0.1  # m/s per √s
     drag: float = 0.0  # 1/s
-    push: tuple[float, float] = (0.0, 0.0)  # m/s² along x and y
+    target: tuple[float, float] = (0.0, 0.0)  # m/s along x and y
+    top_acceleration: float = 0.0  # m/s² that drag may cause; 0 for no limit
+    top_speed: float = 0.0  # m/s above which it is not this mode; 0 for no limit
     guard: Guard | None = None
 
     def __post_init__(self) -> None:
-        require_range("turn_rate and push", (self.turn_rate, *self.push), -100, 100)
+        require_range("turn_rate", self.turn_rate, -100, 100)
+        require_range("target", self.target, -1e5, 1e5)
+        require(self.drag or not self.top_acceleration, "top_acceleration needs a drag")
         rates = (self.rate_spread, self.rate_wander, self.rate_settling, self.drag)
+        require_range(
+            "top_speed and top_acceleration", (self.top_speed, self.top_acceleration), 0, 1e5
+        )
         require_range("rate_spread, rate_wander, rate_settling and drag", rates, 0, 1e3)
         require_range(
             "along_noise and cross_noise", (self.along_noise, self.cross_noise), 1e-9, 1e4
@@ -90,12 +97,13 @@ class Automaton:
     switch_rates: Matrix  # 1/s from row to column, where no guard says otherwise
     noise: Noise
     switch_blur: float = 1.0  # doubt in a switch's time; 1 is anywhere within its step
+    wind: float = 0.0  # m/s, one sigma per axis before a flight shows its own; 0 tracks no wind
 
     def __post_init__(self) -> None:
         require_mode_names(self.names)
         require_matrix("switch_rates", self.switch_rates, len(self.modes), len(self.modes))
         require_range("switch_rates", self.switch_rates, 0, 1e6)
-        require_range("switch_blur", self.switch_blur, 0, 1e3)
+        require_range("switch_blur and wind", (self.switch_blur, self.wind), 0, 1e3)
         for mode in self.modes:
             check_guard(mode.guard, mode.name, self.names, FEATURES)
 
@@ -164,8 +172,9 @@ class AircraftModel:
 
     def __post_init__(self) -> None:
         require(
-            self.partner.names == ("straight", "turn") and not self.partner.features,
-            "the partner must have the unguarded modes straight and turn",
+            self.partner.names == ("straight", "turn")
+            and not (self.partner.features or self.partner.wind),
+            "the partner must have the unguarded modes straight and turn, and no wind",
         )
         require_range("forecast_spread", self.forecast_spread, 1e-3, 1e3)
         for mode in self.automaton.modes if self.automaton else ():

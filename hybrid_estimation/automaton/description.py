@@ -140,10 +140,14 @@ def _manoeuvre(mode: Mode, scale: Scale) -> str:
         facts += [f"either way, about {rounded(math.degrees(mode.rate_spread))} °/s"]
     else:
         facts += ["holds its place" if "hover" in mode.name else "holds its course"]
-    if mode.drag * scale.half_turn > 0.1:
+    if any(mode.target):
+        facts = [f"flies at {rounded(math.hypot(*mode.target))} m/s on {bearing(*mode.target)}"]
+    elif mode.top_acceleration:
+        facts = ["brakes to a stop"]
+    elif mode.drag * scale.half_turn > 0.1:
         facts += [f"speed fades in {rounded(1 / mode.drag)} s"]
-    if any(mode.push):
-        facts += [f"{rounded(math.hypot(*mode.push))} m/s² towards {bearing(*mode.push)}"]
+    if mode.top_acceleration:
+        facts += [f"at up to {rounded(mode.top_acceleration)} m/s²"]
     return ", ".join(facts)
 
 

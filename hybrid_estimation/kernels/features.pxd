@@ -80,7 +80,8 @@ cdef inline void state_slopes(
     slopes[Y] += outward * dy
     slopes[VX] += along * state[VX] - across * state[VY]
     slopes[VY] += along * state[VY] + across * state[VX]
-    slopes[RATE] = 0
+    for i in range(RATE, STATES):
+        slopes[i] = 0
 
 
 cdef inline double leg_speed(const Field* field, double speed) noexcept nogil:

@@ -54,7 +54,9 @@ cdef class Forecaster:
         self.step_count = self.count_steps(horizon * partner.pace)
         memset(&self.sums[0, 0], 0, (self.step_count + 1) * WIDTH * sizeof(double))
         self.base[0], self.base[1] = partner.memory.mixture.mean[X], partner.memory.mixture.mean[Y]
+        self.on_pattern = 0
         if trust > 0:
+            self.on_pattern = trust * (1 - automaton.memory.mixture.doubt)
             self.fly_filter(automaton, trust, horizon)
         if trust < 1:
             self.fly_filter(partner, 1 - trust, horizon)
@@ -72,7 +74,7 @@ cdef class Forecaster:
             while reached * pairs < f // 2 + 0.5 and mode < imm.mode_count - 1:
                 mode += 1
                 reached += imm.beliefs[mode].weight
-                covariance_root(imm.beliefs[mode].cov, roots)
+                covariance_root(imm.size, imm.beliefs[mode].cov, roots)
             begin_future(&future, imm, mode, roots, &self.uniforms[f, 0], &self.normals[f, 0])
             for k in range(self.step_count + 1):
                 if k and dt > 0:
@@ -92,10 +94,12 @@ cdef class Forecaster:
         self, const HeightModel* model, const Height* height, double horizon, double* rows, bint whole
     ) noexcept nogil:
         """Write a row for each step, or for the last alone."""
-        cdef double widening = self.spread * self.spread
+        cdef double widening = self.spread ** 2
         cdef const double* sums
         cdef Height later
         cdef int k
+        if widening < 1:  # it was measured on the learned pattern, and holds nowhere else
+            widening += (1 - widening) * (1 - self.on_pattern)
         for k in range(0 if whole else self.step_count, self.step_count + 1):
             sums, later = &self.sums[k, 0], height[0]
             rows[TIME] = horizon * k / self.step_count

@@ -5,7 +5,7 @@ from libc.math cimport INFINITY, fabs, log, sqrt
 from hybrid_estimation.kernels.features cimport FEATURES, Legs, follow_legs, read_features
 from hybrid_estimation.kernels.gaussian cimport MAX_MODES, factor
 from hybrid_estimation.kernels.guards cimport MAX_SCORES, Guard, Switching
-from hybrid_estimation.kernels.imm cimport Imm
+from hybrid_estimation.kernels.imm cimport Imm, allow_for_doubt
 from hybrid_estimation.kernels.motion cimport (
     RATE, STATES, VX, VY, X, Y, Belief, Flow, Motion, advance, speed_of,
 )
@@ -20,6 +20,7 @@ cdef struct Future:
     double state[STATES]
     double dwell
     double turned
+    double doubt
     Legs legs
     int mode
     double survival  # chance of having stayed in the mode this long
@@ -52,30 +53,31 @@ cdef inline void begin_future(
     future.uniforms, future.normals = uniforms, normals
     future.uniforms_used = future.normals_used = -1
     future.state = belief.mean
-    for j in range(STATES):
+    for j in range(imm.size):
         draw = next_normal(future)
-        for i in range(j, STATES):
-            future.state[i] += roots[i * STATES + j] * draw
+        for i in range(j, imm.size):
+            future.state[i] += roots[i * imm.size + j] * draw
     future.mode, future.dwell, future.turned = mode, belief.dwell, belief.turned
-    future.legs, future.first_switch = imm.memory.legs, INFINITY
+    future.legs, future.doubt, future.first_switch = imm.memory.legs, belief.doubt, INFINITY
     future.survival, future.threshold = 1, next_uniform(future)
 
 
-cdef inline void covariance_root(const double* cov, double* roots) noexcept nogil:
+cdef inline void covariance_root(int n, const double* cov, double* roots) noexcept nogil:
     cdef double inverse_pivots[STATES]
     cdef int i, j
-    for i in range(STATES * STATES):
+    for i in range(n * n):
         roots[i] = cov[i]
-    factor(STATES, roots, inverse_pivots)
-    for j in range(STATES):
-        roots[j * STATES + j] = sqrt(roots[j * STATES + j])
-        for i in range(j + 1, STATES):
-            roots[i * STATES + j] *= roots[j * STATES + j]
+    factor(n, roots, inverse_pivots)
+    for j in range(n):
+        roots[j * n + j] = sqrt(roots[j * n + j])
+        for i in range(j + 1, n):
+            roots[i * n + j] *= roots[j * n + j]
 
 
 cdef inline void fly(Future* future, Imm imm, double now, double dt) noexcept nogil:
     """One step, with any switch placed at its own time within the step."""
     cdef double chances[MAX_MODES]
+    cdef double doubts[MAX_MODES]
     cdef double before[STATES]
     cdef double left = dt, dwell, turned, stay, part
     cdef int switches
@@ -85,10 +87,10 @@ cdef inline void fly(Future* future, Imm imm, double now, double dt) noexcept no
         coast(future, imm, left)
         if switches == MOST_SWITCHES_IN_A_STEP:
             break
-        exit_chances(future, imm, left, chances)
+        exit_chances(future, imm, left, chances, doubts)
         stay = chances[future.mode]
         if future.survival * stay >= future.threshold:
-            future.survival *= stay
+            future.survival, future.doubt = future.survival * stay, doubts[future.mode]
             break
         future.state, future.dwell, future.turned = before, dwell, turned
         part = left * switch_share(future, imm, left, stay)
@@ -96,6 +98,7 @@ cdef inline void fly(Future* future, Imm imm, double now, double dt) noexcept no
         left -= part
         future.first_switch = min(future.first_switch, now + dt - left)
         take_exit(future, imm, chances)
+        future.doubt = doubts[future.mode]
     follow_legs(&future.legs, &imm.field, future.state)
 
 
@@ -121,7 +124,7 @@ cdef inline void coast(Future* future, Imm imm, double dt) noexcept nogil:
     advance(&imm.motions[future.mode], future.state, dt, imm.pace, &flow)
 
 
-cdef inline void exit_chances(const Future* future, Imm imm, double dt, double* chances) noexcept nogil:
+cdef inline void exit_chances(const Future* future, Imm imm, double dt, double* chances, double* doubts) noexcept nogil:
     cdef void* guard = imm.guards[future.mode]
     cdef double features[FEATURES]
     cdef double scores[MAX_SCORES]
@@ -132,15 +135,18 @@ cdef inline void exit_chances(const Future* future, Imm imm, double dt, double* 
         read_features(&imm.field, &future.legs, future.state, future.dwell, future.turned, features)
         (<Guard>guard).score(features, scores)
         (<Guard>guard).switching(future.mode, scores, 0, dt, chances, &switching)
+        allow_for_doubt(imm, future.doubt, dt, switching.chances, chances, doubts)
+    else:
         for j in range(imm.mode_count):
-            chances[j] = switching.chances[j]
+            doubts[j] = future.doubt
 
 
 cdef inline double switch_share(const Future* future, Imm imm, double dt, double stay_at_end) noexcept nogil:
     """How far into the step the switch comes: where the guard was crossed, or anywhere if it is flat."""
     cdef double chances[MAX_MODES]
+    cdef double doubts[MAX_MODES]
     cdef double needed = future.threshold / future.survival, stay
-    exit_chances(future, imm, dt, chances)
+    exit_chances(future, imm, dt, chances, doubts)
     stay = chances[future.mode]
     if needed >= stay:
         return stay * (1 - needed) / (1 - stay + 1e-300)

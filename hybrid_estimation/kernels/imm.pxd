@@ -1,6 +1,6 @@
 from hybrid_estimation.kernels.features cimport FEATURES, Field, Legs
 from hybrid_estimation.kernels.gaussian cimport MAX_MODES, Tails, merge
-from hybrid_estimation.kernels.motion cimport STATES, Belief, Motion
+from hybrid_estimation.kernels.motion cimport CALM_STATES, STATES, Belief, Motion
 
 cdef enum:
     # The columns of a measurement. NaN marks what was not measured.
@@ -17,6 +17,8 @@ cdef struct Memory:
 
 cdef class Imm:
     cdef readonly int mode_count, ages
+    cdef int size  # of the state
+    cdef double wind_variance  # before a flight has shown its wind
     cdef int count  # of beliefs: mode_count × ages
     cdef readonly object state
     cdef Memory* memory
@@ -29,6 +31,7 @@ cdef class Imm:
     cdef Field field
     cdef Tails tails[3]  # by measurement size
     cdef double position_variance, timing_variance, velocity_variance, rate_variance, blur
+    cdef double doubt_rises, doubt_falls  # 1/s
     cdef double half_turn, pace, noise_floor
     # What the last switch saw and did, for the smoother.
     cdef double chances[MAX_MODES][MAX_MODES]
@@ -56,6 +59,26 @@ cdef inline void absorb(Belief* belief, const Belief* other, double weight) noex
     elif weight > 0:
         belief.weight += weight
         share = weight / belief.weight
-        merge(STATES, belief.mean, belief.cov, other.mean, other.cov, share)
+        if belief.size == STATES:
+            merge(STATES, belief.mean, belief.cov, other.mean, other.cov, share)
+        else:
+            merge(CALM_STATES, belief.mean, belief.cov, other.mean, other.cov, share)
         belief.dwell += share * (other.dwell - belief.dwell)
         belief.turned += share * (other.turned - belief.turned)
+        belief.doubt += share * (other.doubt - belief.doubt)
+
+
+cdef inline void allow_for_doubt(
+    Imm imm, double doubt, double dt, const double* guarded, double* chances, double* doubts
+) noexcept nogil:
+    """Mix the guard's chances into the unguarded ones, and give the doubt after each outcome.
+
+    A guard that keeps expecting a turn that does not come thus loses its say, until it is right.
+    """
+    cdef double rise = imm.doubt_rises * dt, fall = imm.doubt_falls * dt
+    cdef int j
+    doubt += (rise * (1 - doubt) - fall * doubt) / (1 + rise + fall)
+    for j in range(imm.mode_count):
+        doubts[j] = doubt * chances[j]
+        chances[j] = doubts[j] + (1 - doubt) * guarded[j]
+        doubts[j] /= chances[j] + 1e-300

@@ -16,6 +16,7 @@ class Imm:
         guards: Sequence[Guard | None],
         noise: Sequence[float],
         blur: float,
+        wind: float,
         scale: tuple[float, float],
         frame: tuple[float, float, float, float],
         ages: int = 1,

@@ -1,6 +1,6 @@
 """The guarded interacting multiple model filter of one aircraft automaton."""
 
-from libc.math cimport fabs, isnan
+from libc.math cimport erfc, fabs, isnan, log, sqrt
 from libc.string cimport memmove, memset
 
 import numpy as np
@@ -9,7 +9,8 @@ from hybrid_estimation.kernels.features cimport begin_legs, follow_legs, read_fe
 from hybrid_estimation.kernels.gaussian cimport make_tails, observe, reweigh
 from hybrid_estimation.kernels.guards cimport MAX_SCORES, Guard, Switching, condition, lean_on
 from hybrid_estimation.kernels.motion cimport (
-    RATE, VX, VY, X, Y, Flow, advance, enter, predict, speed_of,
+    RATE, VX, VY, WIND_X, WIND_Y, X, Y, Flow, advance, enter, predict, rate_variance, resize,
+    speed_of,
 )
 
 cdef double NEGLIGIBLE = 1e-10  # weight at which an aged belief is dropped
@@ -18,12 +19,13 @@ cdef double FAR = 50  # squared Mahalanobis distance of a fix that no mode expla
 cdef double UNUSUAL = 6  # and the one that a right mode exceeds one time in twenty
 cdef int FAR_FIXES_TO_RESTART = 4
 cdef double MISFIT_GAIN = 0.2
+DOUBT_RISES, DOUBT_FALLS = 0.004, 0.1  # per half turn: the guards stop holding, and hold again
 
 
 cdef class Imm:
     """With ``ages`` above 1, recent switches stay apart by age instead of being mixed at once."""
 
-    def __init__(self, motions, switch_rates, guards, noise, double blur, scale, frame, int ages=1):
+    def __init__(self, motions, switch_rates, guards, noise, double blur, double wind, scale, frame, int ages=1):
         cdef const double[:, ::1] motion_rows = np.ascontiguousarray(motions, dtype=np.float64)
         cdef const double[:, ::1] rates = np.ascontiguousarray(switch_rates, dtype=np.float64)
         cdef int modes = len(motion_rows), i, j
@@ -50,7 +52,9 @@ cdef class Imm:
         self.field.cruise, self.half_turn = scale
         self.field.shortest_leg = 0.3 * self.field.cruise * self.half_turn
         self.field.cos, self.field.sin, self.field.shift[0], self.field.shift[1] = frame
-        self.pace = 1
+        self.pace, self.wind_variance = 1, wind**2
+        self.size = STATES if wind > 0 else CALM_STATES
+        self.doubt_rises, self.doubt_falls = DOUBT_RISES / self.half_turn, DOUBT_FALLS / self.half_turn
         self.state = np.zeros((sizeof(Memory) + self.count * sizeof(Belief)) // 8)
         cdef double[::1] flat = self.state
         self.memory = <Memory*>&flat[0]
@@ -77,15 +81,16 @@ cdef class Imm:
         cdef double unknown = (10 * self.field.cruise) ** 2
         cdef int i
         memset(&first, 0, sizeof(Belief))
+        first.size = CALM_STATES
         for i in range(2):
             first.mean[X + i] = fix[FIX_X + i]
-            first.cov[(VX + i) * (STATES + 1)] = unknown
+            first.cov[(VX + i) * (CALM_STATES + 1)] = unknown
             if not isnan(fix[FIX_VX]):
                 first.mean[VX + i] = fix[FIX_VX + i]
-                first.cov[(VX + i) * (STATES + 1)] = larger(self.velocity_variance, fix[FIX_VELOCITY_VARIANCE])
+                first.cov[(VX + i) * (CALM_STATES + 1)] = larger(self.velocity_variance, fix[FIX_VELOCITY_VARIANCE])
         self.position_noise(first.mean, fix, noise)
         for i in range(4):
-            first.cov[i // 2 * STATES + i % 2] = noise[i]
+            first.cov[i // 2 * CALM_STATES + i % 2] = noise[i]
         self.seed(&first)
         begin_legs(&self.memory.legs, first.mean)
         self.memory.misfit = 0
@@ -95,6 +100,7 @@ cdef class Imm:
         cdef Belief source = belief[0]
         cdef Belief* oldest
         cdef int j
+        resize(&source, self.size, self.wind_variance)
         memset(self.beliefs, 0, self.count * sizeof(Belief))
         for j in range(self.mode_count):
             oldest = &self.beliefs[(j + 1) * self.ages - 1]
@@ -122,6 +128,7 @@ cdef class Imm:
             predict(&self.motions[h // self.ages], belief, dt, self.pace, &flow)
             vx, vy = belief.mean[VX], belief.mean[VY]
             log_likelihoods[h] = self.measure(belief, fix, &distance)
+            log_likelihoods[h] += log_chance_in_mode(&self.motions[h // self.ages], belief)
             nearest = min(nearest, distance)
             square = vx * vx + vy * vy + 0.01 * self.field.cruise ** 2
             belief.turned += (vx * belief.mean[VY] - vy * belief.mean[VX]) / square
@@ -155,6 +162,8 @@ cdef class Imm:
                 for a in range(last, -1, -1):
                     absorb(&whole, &ages[a], ages[a].weight)
                 self.leave(i, &whole, dt, entrants)
+                for a in range(self.ages):
+                    ages[a].doubt = whole.doubt
             for a in range(self.ages):
                 ages[a].weight *= self.chances[i][i]
                 if a < last and ages[a].weight < NEGLIGIBLE:
@@ -181,13 +190,16 @@ cdef class Imm:
         cdef double lean[STATES]
         cdef double by_feature[FEATURES]
         cdef double scores[MAX_SCORES]
-        cdef double variance, weight
+        cdef double doubts[MAX_MODES]
+        cdef double variance, weight, slope
         cdef Switching switching
         cdef Belief leaving
         cdef Flow flow
         cdef int j
         switching.exit = -1
         self.unguarded(mode, dt, chances)
+        for j in range(self.mode_count):
+            doubts[j] = belief.doubt
         if guard != NULL or self.reads_features:
             # A switch at the step's start stands for any up to half a step on, so the guard looks
             # that far. That makes its threshold the same at every sample rate.
@@ -201,20 +213,23 @@ cdef class Imm:
             (<Guard>guard).score(features, scores)
             (<Guard>guard).gradient(features, (<Guard>guard).likeliest(scores), by_feature)
             state_slopes(&self.field, &self.memory.legs, ahead, by_feature, slopes)
-            variance = lean_on(STATES, belief.cov, slopes, lean)
+            variance = lean_on(self.size, belief.cov, slopes, lean)
             (<Guard>guard).switching(mode, scores, variance, dt, chances, &switching)
-            for j in range(self.mode_count):
-                chances[j] = switching.chances[j]
+            allow_for_doubt(self, belief.doubt, dt, switching.chances, chances, doubts)
         for j in range(self.mode_count):
             weight = belief.weight * chances[j]
             if j != mode and weight > 0:
                 leaving = belief[0]
+                leaving.doubt = doubts[j]
                 if j == switching.exit:
-                    condition(STATES, leaving.mean, leaving.cov, lean, switching.exit_slope, switching.curvature)
+                    slope = (1 - leaving.doubt) * switching.exit_slope
+                    condition(self.size, leaving.mean, leaving.cov, lean, slope, (1 - leaving.doubt) * switching.curvature)
                 enter(&self.motions[mode], &self.motions[j], &leaving, self.time_variance(dt), self.pace)
                 absorb(&entrants[j], &leaving, weight)
+        belief.doubt = doubts[mode]
         if switching.exit >= 0:
-            condition(STATES, belief.mean, belief.cov, lean, switching.stay_slope, switching.curvature)
+            slope = (1 - belief.doubt) * switching.stay_slope
+            condition(self.size, belief.mean, belief.cov, lean, slope, (1 - belief.doubt) * switching.curvature)
 
     cdef void unguarded(self, int mode, double dt, double* chances) noexcept nogil:
         cdef double total = 1
@@ -229,17 +244,18 @@ cdef class Imm:
     cdef double measure(self, Belief* belief, const double* fix, double* distance) noexcept nogil:
         """Update with all that the fix holds. ``distance`` is that of its position."""
         cdef double noise[4]
-        cdef double total = 0, other_distance
+        cdef double total = 0, other_distance, rate
         if not isnan(fix[FIX_X]):
             self.position_noise(belief.mean, fix, noise)
-            total += observe(STATES, 2, X, belief.mean, belief.cov, fix + FIX_X, noise, self.tails[2], distance)
+            total += see(belief, 2, X, fix + FIX_X, noise, self.tails[2], distance)
         if not isnan(fix[FIX_VX]):
             noise[0] = noise[3] = larger(self.velocity_variance, fix[FIX_VELOCITY_VARIANCE])
             noise[1] = noise[2] = 0
-            total += observe(STATES, 2, VX, belief.mean, belief.cov, fix + FIX_VX, noise, self.tails[2], &other_distance)
+            total += see(belief, 2, VX, fix + FIX_VX, noise, self.tails[2], &other_distance)
         if not isnan(fix[FIX_RATE]):
             noise[0] = self.rate_variance * self.pace * self.pace
-            total += observe(STATES, 1, RATE, belief.mean, belief.cov, fix + FIX_RATE, noise, self.tails[1], &other_distance)
+            rate = fix[FIX_RATE] * heading_per_course(belief.mean)
+            total += see(belief, 1, RATE, &rate, noise, self.tails[1], &other_distance)
         return total
 
     cdef void position_noise(self, const double* state, const double* fix, double* noise) noexcept nogil:
@@ -269,8 +285,40 @@ def check_fixes(const double[::1] dt, const double[:, ::1] fixes):
         raise ValueError("the first dt must be NaN")
 
 
+cdef inline double see(
+    Belief* belief, int m, int first, const double* measured, const double* noise, Tails tails,
+    double* distance,
+) noexcept nogil:
+    """``observe``, with sizes that the compiler knows."""
+    cdef double* mean = belief.mean
+    if belief.size == STATES:
+        if m == 2:
+            return observe(STATES, 2, first, mean, belief.cov, measured, noise, tails, distance)
+        return observe(STATES, 1, first, mean, belief.cov, measured, noise, tails, distance)
+    if m == 2:
+        return observe(CALM_STATES, 2, first, mean, belief.cov, measured, noise, tails, distance)
+    return observe(CALM_STATES, 1, first, mean, belief.cov, measured, noise, tails, distance)
+
+
+cdef inline double heading_per_course(const double* state) noexcept nogil:
+    """In a wind, the nose turns at another rate than the ground course does."""
+    cdef double square = state[VX] * state[VX] + state[VY] * state[VY] + 1e-12
+    return 1 / max(1 - (state[VX] * state[WIND_X] + state[VY] * state[WIND_Y]) / square, 0.3)
+
+
 cdef inline double larger(double least, double reported) noexcept nogil:
     return reported if reported > least else least
+
+
+cdef inline double log_chance_in_mode(const Motion* motion, const Belief* belief) noexcept nogil:
+    """A left turn whose rate has wandered through zero is no left turn, nor is a fast hover one."""
+    cdef double rate = belief.mean[RATE], variance = rate_variance(belief)
+    if motion.top_speed > 0:
+        return -2 * max(speed_of(belief.mean) / motion.top_speed - 1, 0.0) ** 2
+    if motion.turn_rate == 0 or (rate * motion.turn_rate > 0 and rate * rate > 30 * variance):
+        return 0
+    rate = rate if motion.turn_rate > 0 else -rate
+    return log(0.5 * erfc(-rate / sqrt(2 * variance + 1e-300)) + 1e-12)
 
 
 cdef void restart(Imm imm, const double* fix) noexcept nogil:
@@ -280,9 +328,10 @@ cdef void restart(Imm imm, const double* fix) noexcept nogil:
     cdef double noise[4]
     cdef int i
     imm.position_noise(moved.mean, fix, noise)
+    resize(&moved, CALM_STATES, 0)
     memset(moved.cov, 0, sizeof(moved.cov))
     for i in range(2):
         moved.mean[X + i] = fix[FIX_X + i]
-        moved.cov[(X + i) * (STATES + 1)] = noise[3 * i]
-        moved.cov[(VX + i) * (STATES + 1)] = doubt
+        moved.cov[(X + i) * (CALM_STATES + 1)] = noise[3 * i]
+        moved.cov[(VX + i) * (CALM_STATES + 1)] = doubt
     imm.seed(&moved)

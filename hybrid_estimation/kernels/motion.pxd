@@ -3,7 +3,9 @@
 from libc.math cimport cos, exp, sin, sqrt
 
 cdef enum:
-    X, Y, VX, VY, RATE, STATES
+    # Velocity is over the ground. A filter has either the calm states or all of them.
+    X, Y, VX, VY, RATE, WIND_X, WIND_Y, STATES
+    CALM_STATES = WIND_X
 
 
 cdef struct Motion:
@@ -14,15 +16,20 @@ cdef struct Motion:
     double along_variance
     double cross_variance
     double drag
-    double push[2]
+    double target[2]
+    double top_acceleration
+    double top_speed
+    double wind_variance  # per second
 
 
 cdef struct Belief:
     double weight
-    double mean[STATES]
-    double cov[STATES * STATES]
     double dwell
     double turned
+    double doubt  # the chance that the guards do not hold just now
+    double size  # states in use; a double, so that a saved filter is one array of them
+    double mean[STATES]
+    double cov[STATES * STATES]  # size by size
 
 
 cdef struct Flow:
@@ -31,14 +38,34 @@ cdef struct Flow:
     double travel[2]
     double by_rate[4]  # how the new x, y, vx and vy change with the turn rate
     double rate_kept
+    double dt
+    bint in_wind
+    # At the acceleration limit, an error along the gap to the target fades less than drag says.
+    bint limited
+    double gap[2]
+    double further_kept
+
+
+cdef inline double drag_at(const Motion* motion, const double* state, double dt) noexcept nogil:
+    """The drag that, over dt, closes on the target velocity no faster than the aircraft can."""
+    cdef double gap, limit = motion.top_acceleration
+    if limit == 0:
+        return motion.drag
+    gap = sqrt((state[VX] - motion.target[0]) ** 2 + (state[VY] - motion.target[1]) ** 2)
+    return limit / sqrt(max(gap - limit * dt / 2, 0.0) ** 2 + (limit / motion.drag) ** 2)
 
 
 cdef inline void advance(
     const Motion* motion, double* state, double dt, double pace, Flow* flow
 ) noexcept nogil:
-    """Solve dv/dt = (i·rate - drag)·v + push exactly. ``pace`` slows the mode's own clock."""
-    cdef double a = -motion.drag * dt, b = state[RATE] * dt, size = a * a + b * b
-    cdef double vx = state[VX], vy = state[VY], px = motion.push[0], py = motion.push[1]
+    """Solve du/dt = (i·rate - drag)·u exactly. ``pace`` slows the mode's own clock.
+
+    u is the velocity relative to the target if there is drag, and else relative to the air.
+    """
+    cdef const double* base = &motion.target[0] if motion.drag else &state[WIND_X]
+    cdef double drag = drag_at(motion, state, dt)
+    cdef double a = -drag * dt, b = state[RATE] * dt, size = a * a + b * b
+    cdef double ux = state[VX] - base[0], uy = state[VY] - base[1]
     cdef double fade, first_re, first_im, second_re, second_im, re, im
     # With z = a + ib: first = (exp(z) - 1) / z and second = (first - 1) / z.
     if size < 1e-5:
@@ -55,26 +82,52 @@ cdef inline void advance(
         first_re, first_im = re * a + im * b, im * a - re * b
         second_re, second_im = (first_re - 1) * a + first_im * b, first_im * a - (first_re - 1) * b
     flow.travel[0], flow.travel[1] = first_re * dt, first_im * dt
-    state[X] += dt * (first_re * vx - first_im * vy + dt * (second_re * px - second_im * py))
-    state[Y] += dt * (first_im * vx + first_re * vy + dt * (second_im * px + second_re * py))
-    re, im = flow.turn[0] * vx - flow.turn[1] * vy, flow.turn[1] * vx + flow.turn[0] * vy
-    state[VX] = re + dt * (first_re * px - first_im * py)
-    state[VY] = im + dt * (first_im * px + first_re * py)
+    state[X] += dt * (base[0] + first_re * ux - first_im * uy)
+    state[Y] += dt * (base[1] + first_im * ux + first_re * uy)
+    re, im = flow.turn[0] * ux - flow.turn[1] * uy, flow.turn[1] * ux + flow.turn[0] * uy
+    state[VX], state[VY] = base[0] + re, base[1] + im
     flow.by_rate[VX], flow.by_rate[VY] = -dt * im, dt * re
     re, im = (first_re - second_re) * dt * dt, (first_im - second_im) * dt * dt
-    flow.by_rate[X], flow.by_rate[Y] = -(im * vx + re * vy), re * vx - im * vy
+    flow.by_rate[X], flow.by_rate[Y] = -(im * ux + re * uy), re * ux - im * uy
     flow.rate_kept = 1 / (1 + motion.settling * pace * dt)
     state[RATE] = motion.turn_rate + flow.rate_kept * (state[RATE] - motion.turn_rate)
+    flow.dt, flow.in_wind, flow.limited = dt, motion.drag == 0, motion.top_acceleration > 0
+    flow.gap[0] = flow.gap[1] = flow.further_kept = 0
+    if flow.limited:
+        size = sqrt(ux * ux + uy * uy) + 1e-12
+        flow.gap[0], flow.gap[1] = ux / size, uy / size
+        flow.further_kept = exp(-drag * dt * (drag / motion.drag) ** 2) - exp(-drag * dt)
 
 
-cdef inline void carry(const Flow* flow, double* values, int stride) noexcept nogil:
+cdef inline void carry(int n, const Flow* flow, double* values, int stride) noexcept nogil:
     """Multiply one vector, whose items are ``stride`` apart, by the step's Jacobian."""
-    cdef double vx = values[VX * stride], vy = values[VY * stride], rate = values[RATE * stride]
-    values[X * stride] += flow.travel[0] * vx - flow.travel[1] * vy + flow.by_rate[X] * rate
-    values[Y * stride] += flow.travel[1] * vx + flow.travel[0] * vy + flow.by_rate[Y] * rate
-    values[VX * stride] = flow.turn[0] * vx - flow.turn[1] * vy + flow.by_rate[VX] * rate
-    values[VY * stride] = flow.turn[1] * vx + flow.turn[0] * vy + flow.by_rate[VY] * rate
+    cdef double rate = values[RATE * stride], base_x = 0, base_y = 0, ux, uy, further
+    if n == STATES and flow.in_wind:
+        base_x, base_y = values[WIND_X * stride], values[WIND_Y * stride]
+        values[X * stride] += flow.dt * base_x
+        values[Y * stride] += flow.dt * base_y
+    ux, uy = values[VX * stride] - base_x, values[VY * stride] - base_y
+    if flow.limited:
+        further = flow.further_kept * (flow.gap[0] * ux + flow.gap[1] * uy)
+        base_x, base_y = further * flow.gap[0], further * flow.gap[1]
+        values[X * stride] += flow.dt * base_x / 2
+        values[Y * stride] += flow.dt * base_y / 2
+    values[X * stride] += flow.travel[0] * ux - flow.travel[1] * uy + flow.by_rate[X] * rate
+    values[Y * stride] += flow.travel[1] * ux + flow.travel[0] * uy + flow.by_rate[Y] * rate
+    values[VX * stride] = base_x + flow.turn[0] * ux - flow.turn[1] * uy + flow.by_rate[VX] * rate
+    values[VY * stride] = base_y + flow.turn[1] * ux + flow.turn[0] * uy + flow.by_rate[VY] * rate
     values[RATE * stride] = flow.rate_kept * rate
+
+
+cdef inline void carry_covariance(int n, const Flow* flow, double* cov) noexcept nogil:
+    cdef int i, j
+    for i in range(n):
+        carry(n, flow, cov + i, n)
+    for i in range(n):
+        carry(n, flow, cov + i * n, 1)
+    for i in range(n):  # rounding must not build up into asymmetry
+        for j in range(i):
+            cov[i * n + j] = cov[j * n + i]
 
 
 cdef inline void predict(
@@ -85,62 +138,78 @@ cdef inline void predict(
     cdef double wander = 0.5 * motion.wander_variance * pace * pace * pace * dt
     cdef double course[2]
     cdef double noise, excess
-    cdef int i, j
+    cdef int n = <int>belief.size, i, j
     course[0], course[1] = belief.mean[VX], belief.mean[VY]
-    cov[RATE * STATES + RATE] += wander
+    cov[RATE * n + RATE] += wander
     advance(motion, belief.mean, dt, pace, flow)
-    for i in range(STATES):
-        carry(flow, cov + i, STATES)
-    for i in range(STATES):
-        carry(flow, cov + i * STATES, 1)
-    cov[RATE * STATES + RATE] += wander
+    if n == STATES:
+        carry_covariance(STATES, flow, cov)
+        for i in range(WIND_X, STATES):
+            cov[i * n + i] += motion.wind_variance * dt
+    else:
+        carry_covariance(CALM_STATES, flow, cov)
+    cov[RATE * n + RATE] += wander
     course[0] += belief.mean[VX]
     course[1] += belief.mean[VY]
     excess = motion.along_variance - motion.cross_variance
     excess /= course[0] * course[0] + course[1] * course[1] + 1e-12
     for i in range(2):
         for j in range(2):
-            noise = (excess * course[i] * course[j] + (i == j) * motion.cross_variance) * dt / pace
-            cov[i * STATES + j] += noise * dt * dt * (1.0 / 3)
-            cov[i * STATES + VX + j] += noise * dt * 0.5
-            cov[(VX + i) * STATES + VX + j] += noise
-    for i in range(STATES):  # rounding must not build up into asymmetry
-        for j in range(i):
-            cov[i * STATES + j] = cov[j * STATES + i]
+            noise = (excess * (course[i] * course[j]) + (i == j) * motion.cross_variance) * dt / pace
+            cov[i * n + j] += noise * dt * dt * (1.0 / 3)
+            cov[i * n + VX + j] += noise * dt * 0.5
+            cov[(VX + j) * n + i] += noise * dt * 0.5
+            cov[(VX + i) * n + VX + j] += noise
     belief.dwell += dt
 
 
 cdef inline void acceleration(const Motion* motion, const double* state, double* out) noexcept nogil:
-    out[0] = motion.push[0] - motion.drag * state[VX] - state[RATE] * state[VY]
-    out[1] = motion.push[1] - motion.drag * state[VY] + state[RATE] * state[VX]
+    cdef double drag = drag_at(motion, state, 0)
+    out[0] = drag * (motion.target[0] - state[VX]) - state[RATE] * (state[VY] - state[WIND_Y])
+    out[1] = drag * (motion.target[1] - state[VY]) + state[RATE] * (state[VX] - state[WIND_X])
 
 
 cdef inline void enter(
     const Motion* old, const Motion* new, Belief* belief, double time_variance, double pace
 ) noexcept nogil:
     """Switch mode: the turn rate starts afresh, and doubt about when blurs the velocity."""
+    cdef int n = <int>belief.size, i, j
     cdef double before[2]
     cdef double after[2]
     cdef double across[2]
     cdef double spread = new.spread_variance * pace * pace
-    cdef double rate_change = spread + belief.cov[RATE * STATES + RATE]
-    cdef int i, j
+    cdef double rate_change = spread + belief.cov[RATE * n + RATE]
     acceleration(old, belief.mean, before)
     belief.mean[RATE] = new.turn_rate
     acceleration(new, belief.mean, after)
     across[0], across[1] = -belief.mean[VY], belief.mean[VX]
     for i in range(2):
         for j in range(2):
-            belief.cov[(VX + i) * STATES + VX + j] += time_variance * (
+            belief.cov[(VX + i) * n + VX + j] += time_variance * (
                 (after[i] - before[i]) * (after[j] - before[j])
                 + rate_change * (across[i] * across[j])
             )
-    for i in range(STATES):
-        belief.cov[RATE * STATES + i] = belief.cov[i * STATES + RATE] = 0
-    belief.cov[RATE * STATES + RATE] = spread
+    for i in range(n):
+        belief.cov[RATE * n + i] = belief.cov[i * n + RATE] = 0
+    belief.cov[RATE * n + RATE] = spread
     belief.dwell = 0
     if old.turn_rate * new.turn_rate <= 0:
         belief.turned = 0
+
+
+cdef inline void resize(Belief* belief, int size, double wind_variance) noexcept nogil:
+    """Drop the wind, or add one that is not yet known."""
+    cdef Belief old = belief[0]
+    cdef int n = <int>old.size, i, j
+    if size != n:
+        belief.size, belief.mean[WIND_X], belief.mean[WIND_Y] = size, 0, 0
+        for i in range(size):
+            for j in range(size):
+                belief.cov[i * size + j] = old.cov[i * n + j] if max(i, j) < n else (i == j) * wind_variance
+
+
+cdef inline double rate_variance(const Belief* belief) noexcept nogil:
+    return belief.cov[RATE * (<int>belief.size + 1)]
 
 
 cdef inline double speed_of(const double* state) noexcept nogil:

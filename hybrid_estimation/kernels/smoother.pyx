@@ -160,14 +160,15 @@ cdef void best_path(
 
 
 def smooth_states(Imm imm not None, const double[::1] dt, const double[:, ::1] fixes, const long long[::1] path):
-    """Rauch-Tung-Striebel means of ``x, y, vx, vy, turn rate``, given the mode of every step."""
+    """Rauch-Tung-Striebel means of ``x, y, vx, vy, turn rate, wind x, wind y``, given the mode of every step."""
     check_fixes(dt, fixes)
     cdef Py_ssize_t n = dt.shape[0], k
     if path.shape[0] != n or n == 0 or not 0 <= np.min(path) <= np.max(path) < imm.mode_count:
         raise ValueError("the path must give one of the filter's modes for each fix")
     result = np.empty((n, STATES))
     cdef double[:, ::1] states = result, predicted = np.empty((n, STATES))
-    cdef double[:, :, ::1] gains = np.empty((n, STATES, STATES))
+    cdef int size = imm.size
+    cdef double[:, :, ::1] gains = np.empty((n, size, size))
     cdef double factors[STATES * STATES]
     cdef double distance
     cdef Belief belief
@@ -179,22 +180,22 @@ def smooth_states(Imm imm not None, const double[::1] dt, const double[:, ::1] f
         belief = imm.beliefs[(path[0] + 1) * imm.ages - 1]
         memcpy(&states[0, 0], belief.mean, sizeof(belief.mean))
         for k in range(1, n):
-            memcpy(&gains[k, 0, 0], belief.cov, sizeof(belief.cov))
+            memcpy(&gains[k, 0, 0], belief.cov, size * size * sizeof(double))
             switched = path[k] != path[k - 1]
             if switched:
                 enter(&imm.motions[path[k - 1]], &imm.motions[path[k]], &belief, imm.time_variance(dt[k]), 1)
             predict(&imm.motions[path[k]], &belief, dt[k], 1, &flow)
-            for i in range(STATES):
+            for i in range(size):
                 if switched:
                     gains[k, i, RATE] = 0
-                carry(&flow, &gains[k, i, 0], 1)
+                carry(size, &flow, &gains[k, i, 0], 1)
                 factors = belief.cov
-                solve(STATES, factors, &gains[k, i, 0])
+                solve(size, factors, &gains[k, i, 0])
             memcpy(&predicted[k, 0], belief.mean, sizeof(belief.mean))
             imm.measure(&belief, &fixes[k, 0], &distance)
             memcpy(&states[k, 0], belief.mean, sizeof(belief.mean))
         for k in range(n - 1, 0, -1):
-            for i in range(STATES):
-                for j in range(STATES):
+            for i in range(size):
+                for j in range(size):
                     states[k - 1, i] += gains[k, i, j] * (states[k, j] - predicted[k, j])
     return result

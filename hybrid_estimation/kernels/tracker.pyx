@@ -13,7 +13,7 @@ from hybrid_estimation.kernels.imm cimport (
     FIX_COLUMNS, FIX_RATE, FIX_VX, FIX_VY, FIX_VZ, FIX_X, FIX_XX, FIX_XY, FIX_Y, FIX_YY, FIX_Z,
     FIX_ZZ, Imm, absorb,
 )
-from hybrid_estimation.kernels.motion cimport RATE, STATES, Belief, speed_of
+from hybrid_estimation.kernels.motion cimport CALM_STATES, RATE, Belief, rate_variance, resize, speed_of
 
 cdef enum:
     # The columns of an estimate. The mode chances come last.
@@ -30,6 +30,7 @@ COLUMNS = {
     "covariance": slice(COVARIANCE, CHANCES), "probabilities": slice(CHANCES, None),
 }
 cdef double LARGEST = 1e12  # of any measured number; beyond it, squares could overflow
+cdef double FIRST_TRUST = 0.96  # a model is loaded because the flight should follow it
 cdef double HEIGHT_DOF = 4
 cdef double MEDIAN_OF_SQUARED_NORMAL = 0.455
 
@@ -64,7 +65,7 @@ cdef class Tracker:
 
     def __init__(self, Imm automaton, Imm partner not None, sides, height, double step, trust_rates, bint paced):
         own = automaton.mode_count if automaton is not None else 0
-        if partner.count != 2 or own and automaton.ages != 1 or not own <= len(sides) <= own + 3:
+        if partner.count != 2 or partner.size != CALM_STATES or own and automaton.ages != 1 or not own <= len(sides) <= own + 3:
             raise ValueError("expected filters of one age, a partner of two modes, and a side per mode")
         self.automaton, self.partner, self.learned = automaton, partner, automaton is not None
         self.mode_count, self.width, self.step = len(sides), CHANCES + len(sides), step
@@ -136,6 +137,7 @@ cdef class Tracker:
         for j in range(automaton.mode_count):
             if old.learned and 0 <= same_modes[j] < old.automaton.mode_count:
                 automaton.beliefs[j] = old.automaton.beliefs[same_modes[j]]
+                resize(&automaton.beliefs[j], automaton.size, automaton.wind_variance)
             else:
                 of_side = sum([chances[i] for i in range(old.mode_count) if old.sides[i] == self.sides[j]])
                 automaton.beliefs[j].weight = 1e-6 + of_side / automaton.mode_count
@@ -175,7 +177,7 @@ cdef class Tracker:
         memset(self.shared, 0, sizeof(Shared))
         if isnan(fix[FIX_X]):
             return
-        self.shared.started, self.shared.trust = 1, 0.5 * self.learned
+        self.shared.started, self.shared.trust = 1, FIRST_TRUST * self.learned
         self.shared.height.mean[0] = NAN
         measure_height(&self.height_model, &self.shared.height, fix[FIX_Z], fix[FIX_VZ], fix[FIX_ZZ])
         self.adapt()
@@ -254,10 +256,13 @@ cdef class Tracker:
             self.partner.pace = 1 / max(1.0, speed_of(self.shared.blend.mean) / self.partner.field.cruise)
 
     cdef void blend(self) noexcept nogil:
+        cdef Belief calm
         self.shared.blend = self.partner.memory.mixture
         self.shared.blend.weight = 1 - self.shared.trust
         if self.learned:
-            absorb(&self.shared.blend, &self.automaton.memory.mixture, self.shared.trust)
+            calm = self.automaton.memory.mixture
+            resize(&calm, CALM_STATES, 0)
+            absorb(&self.shared.blend, &calm, self.shared.trust)
 
     cdef void look_ahead(self, Forecaster forecaster, double horizon, double* rows, bint whole) noexcept nogil:
         forecaster.fly_all(self.automaton, self.partner, self.shared.trust, horizon)
@@ -272,12 +277,14 @@ cdef class Tracker:
         for i in range(4):
             row[i + i // 2] = blend.mean[i]
             for j in range(4):
-                row[COVARIANCE + 6 * (i + i // 2) + j + j // 2] = blend.cov[i * STATES + j]
+                row[COVARIANCE + 6 * (i + i // 2) + j + j // 2] = blend.cov[i * CALM_STATES + j]
         for i in range(2):
             row[2 + 3 * i] = height.mean[i] if has_height else 0
             for j in range(2):
                 row[COVARIANCE + 6 * (2 + 3 * i) + 2 + 3 * j] = height.cov[2 * i + j] if has_height else LARGEST * (i == j)
         row[TURN_RATE], row[TRUST], row[LOG_LIKELIHOOD] = blend.mean[RATE], self.shared.trust, log_likelihood
+        if self.learned:
+            row[TRUST] *= 1 - self.automaton.memory.mixture.doubt
         row[MISFIT] = self.automaton.memory.misfit if self.learned else self.partner.memory.misfit
         self.mode_chances(row + CHANCES)
         if not self.shared.started:
@@ -287,7 +294,7 @@ cdef class Tracker:
     cdef void mode_chances(self, double* chances) noexcept nogil:
         """The partner's weight goes to the modes of its side, split as the automaton has them."""
         cdef const Belief* turn = &self.partner.beliefs[1]
-        cdef double sigma = sqrt(turn.cov[RATE * STATES + RATE]) + 1e-300
+        cdef double sigma = sqrt(rate_variance(turn)) + 1e-300
         cdef double leftward = 0.5 * erfc(-M_SQRT1_2 * turn.mean[RATE] / sigma)
         cdef double trust = self.shared.trust
         cdef double by_partner[3]

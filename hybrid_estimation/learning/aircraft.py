@@ -11,6 +11,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 
+import numpy as np
+
 from hybrid_estimation.automaton.aircraft import FRAME_FEATURES, AircraftModel, Automaton, Height
 from hybrid_estimation.em.loop import Fit, Progress, no_progress, run_em
 from hybrid_estimation.errors import SettingError
@@ -20,15 +22,22 @@ from hybrid_estimation.learning.calibration import calibrated
 from hybrid_estimation.learning.expectation import Expectation, expect, maximise
 from hybrid_estimation.learning.flights import in_one_frame, sample_of, thinning
 from hybrid_estimation.learning.guard_choice import Choice, choose_guards, fit_guards
-from hybrid_estimation.learning.modes import candidates, extensions, mode_groups, motion_knobs
+from hybrid_estimation.learning.modes import (
+    candidates,
+    extensions,
+    mode_groups,
+    motion_knobs,
+    turn_rate_knobs,
+)
 from hybrid_estimation.learning.partner import (
     first_guess,
     fit_height,
     measurement_knobs,
     survey_flights,
 )
-from hybrid_estimation.learning.polish import guard_knob, polish
+from hybrid_estimation.learning.polish import Knob, guard_knob, polish
 from hybrid_estimation.learning.provenance import findings
+from hybrid_estimation.learning.statistics import has_passing_turns
 from hybrid_estimation.settings.learning import LearningSettings
 from hybrid_estimation.tracking.filters import build_imm
 from hybrid_estimation.tracking.fixes import FixRows
@@ -58,14 +67,15 @@ def learn_aircraft(
         options = extensions(earlier, training.survey)[: 1 if settings.modes else None]
     else:
         options = candidates(training.survey, settings.modes)
-    fit = training.em(training.best_of(options), "modes", 0.5)
+    # The tracker's mixing blurs a switch by itself. The smoother's does not.
+    fit = training.em(replace(training.best_of(options), switch_blur=1.0), "modes", 0.5)
     choices = choose_guards(fit.parameters, fit.statistics.examples, training.scale, settings)
     if any(choices):
         fit = training.em(
             fit_guards(fit.parameters, fit.statistics.examples, choices), "guards", 0.7, choices
         )
     progress("polish", 0.85)
-    automaton = training.polished(fit.parameters, rounds=5)[0]
+    automaton = training.polished(fit.parameters)
     if start and earlier and settings.guards:
         same_frame = start.origin == flights[0].origin
         automaton = training.with_useful_guards(
@@ -112,14 +122,17 @@ class _Training:
         self.scale = self.survey.scale
 
     def best_of(self, options: Sequence[Automaton]) -> Automaton:
-        """Fit each set of modes to the sample, and keep the best by BIC."""
-        scored = []
-        for k, option in enumerate(options):
-            fit = self.em(option, "modes", 0.1 + 0.4 * k / len(options), quick=True)
-            automaton, log_likelihood = self.polished(fit.parameters, rounds=4)
-            size = len(motion_knobs(automaton)) + len(automaton.modes) * (len(automaton.modes) - 1)
-            scored.append((log_likelihood - 0.5 * size * math.log(len(self.fixes.dt)), automaton))
-        return max(scored, key=lambda pair: pair[0])[1]
+        """Fit each set of modes to the sample, and keep the best by BIC, with wind if that pays."""
+        shares = np.linspace(0.1, 0.4, len(options))
+        fits = [
+            self._fitted(option, shares[k], may_refuse=k > 0) for k, option in enumerate(options)
+        ]
+        best = max(fits, key=lambda pair: pair[0])[1]
+        if not any(mode.side for mode in best.modes):
+            return best
+        # Both are fitted again, or the wind would get the credit for a longer fit.
+        weathers = (best, replace(best, wind=0.1 * self.scale.speed))
+        return max(map(self._fitted, weathers, (0.42, 0.46)), key=lambda pair: pair[0])[1]
 
     def em(
         self,
@@ -144,16 +157,14 @@ class _Training:
             max_iterations=self._settings.max_iterations,
         )
 
-    def polished(self, automaton: Automaton, rounds: int) -> tuple[Automaton, float]:
+    def polished(self, automaton: Automaton) -> Automaton:
         """With the noise, turn rates and guard sharpness that the tracker itself does best with."""
-        knobs = measurement_knobs(self.scale, self.fixes) + motion_knobs(automaton)
+        knobs = self._noise_knobs(automaton) + turn_rate_knobs(automaton, self.scale)
         for group in mode_groups(automaton):
             if any(automaton.modes[index].guard for index in group):
-                knobs += [
-                    guard_knob(group, self.scale.period, 0.3, 0),
-                    guard_knob(group, self.scale.period, 0, 1),
-                ]
-        return polish(automaton, knobs, self._score, rounds)
+                knobs.append(guard_knob(group, self.scale.period, sharpen=0.3, raise_by=0))
+                knobs.append(guard_knob(group, self.scale.period, sharpen=0, raise_by=1))
+        return polish(automaton, knobs, self._score, rounds=5)[0]
 
     def with_useful_guards(self, automaton: Automaton, earlier: Automaton) -> Automaton:
         """An earlier guard stays where these flights gave no new one and are likelier with it."""
@@ -167,3 +178,17 @@ class _Training:
 
     def _score(self, automaton: Automaton) -> Floats:
         return build_imm(automaton, self.scale).score(*self.fixes)
+
+    def _fitted(
+        self, start: Automaton, share: float, may_refuse: bool = False
+    ) -> tuple[float, Automaton]:
+        fit = self.em(start, "modes", share, quick=True)
+        sums, knobs = fit.statistics.sums, self._noise_knobs(fit.parameters)
+        if may_refuse and has_passing_turns(fit.parameters, sums, self.scale):
+            return -math.inf, fit.parameters
+        automaton, log_likelihood = polish(fit.parameters, knobs, self._score, rounds=4)
+        size = len(knobs) + len(automaton.modes) + np.sum(sums.switches > 1)
+        return log_likelihood - 0.5 * size * math.log(len(self.fixes.dt)), automaton
+
+    def _noise_knobs(self, automaton: Automaton) -> list[Knob[Automaton]]:
+        return measurement_knobs(self.scale, self.fixes) + motion_knobs(automaton, self.survey)

@@ -16,6 +16,7 @@ from hybrid_estimation.tracking.tracker import Tracker
 
 _FORECASTS = 600
 _FEWEST_OUTCOMES = 20
+_SHARE_INSIDE = 0.925  # flights that the model was fitted to flatter it a little
 _SPREADS = np.geomspace(0.3, 10, 72)
 
 
@@ -40,6 +41,6 @@ def calibrated(model: AircraftModel, flights: Sequence[Track]) -> AircraftModel:
     for spread in _SPREADS.tolist():
         # An outcome is itself a noisy fix, and that noise is no part of the forecast's.
         distances = forecasts.distances(truth[known], noise / spread**2) / spread**2
-        if np.mean(distances < REGION_90) >= 0.9:
+        if np.mean(distances < REGION_90) >= _SHARE_INSIDE:
             break
     return replace(model, forecast_spread=round(spread, 3))

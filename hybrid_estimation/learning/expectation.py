@@ -17,6 +17,8 @@ from hybrid_estimation.learning.statistics import ModeSums, maximise_modes
 from hybrid_estimation.tracking.fixes import FixRows
 from hybrid_estimation.tracking.smoothing import MOST_AGES, Hindsight, smooth
 
+_SETTLING_STEPS = 5  # in which the filter finds the velocity
+
 
 @dataclass(frozen=True)
 class Expectation:
@@ -64,6 +66,7 @@ def counted_steps(
     """
     measured = np.isfinite(stretch.rows[:, 0])
     counts = measured & np.roll(measured, 1)
+    counts[:_SETTLING_STEPS] = False
     if not any(mode.drag for mode in automaton.modes):
         counts &= hindsight.speeds > HOVER_SPEED * scale.speed
     return np.where(counts, np.nan_to_num(stretch.dt), 0.0)

@@ -26,27 +26,30 @@ _LEG_COURSE_KNOTS = (-135, -90, -60, -30, -12, 0, 12, 30, 60, 90, 135)  # degree
 _MOST_CENTRES = 24
 
 
-def terms_of(family: str, mode: Mode, scale: Scale, examples: Examples, seed: int) -> list[Term]:
-    """The family's terms, without weights, for the guard of this mode."""
+def forms_of(
+    family: str, mode: Mode, scale: Scale, examples: Examples, seed: int
+) -> list[list[Term]]:
+    """The family's ways to build this mode's guard, simplest first, as terms without weights."""
     if family == "linear":
-        return [LinearTerm(_STATE)]
+        return [[LinearTerm((*_STATE, "dwell") if mode.drag else _STATE)]]
     if family == "radial":
-        return [_radial(scale, examples, seed)]
+        return [[_radial(scale, examples, seed)]]
     clocks: list[Term] = [BumpTerm(("dwell",), as_row(np.multiply(_DWELL_KNOTS, scale.half_turn)))]
     if mode.side:
         clocks.append(BumpTerm(("turned",), as_row(np.radians(_TURNED_KNOTS))))
     if family == "dwell":
-        return [*clocks, LinearTerm(("speed", "last_side", "earlier_side"))]
+        threshold = LinearTerm(("turned" if mode.side else "dwell",))
+        return [[threshold], [*clocks, LinearTerm(("last_side", "earlier_side"))]]
     leg_left = as_row(np.multiply(_LEG_LEFT_KNOTS, scale.half_turn))
     leg_course = as_row(np.radians(_LEG_COURSE_KNOTS))
-    return [
-        *clocks,
+    legs = [
         BumpTerm(("leg_left",), leg_left),
         BumpTerm(("leg_left", "last_side"), leg_left),
         BumpTerm(("leg_left", "earlier_side"), leg_left),
         BumpTerm(("leg_course",), leg_course),
         BumpTerm(("leg_course", "last_side"), leg_course),
     ]
+    return [[*clocks, *legs]]
 
 
 def mirrored(examples: Examples, images: list[int]) -> Examples:

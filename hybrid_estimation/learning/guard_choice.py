@@ -3,64 +3,67 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from hybrid_estimation.automaton.aircraft import FEATURES, Automaton, Scale
-from hybrid_estimation.automaton.guards import Term
+from hybrid_estimation.automaton.guards import LinearTerm, Term
 from hybrid_estimation.flight.arrays import Floats, Ints
 from hybrid_estimation.learning.examples import joined
-from hybrid_estimation.learning.families import FRAME_FREE, mirrored, terms_of
+from hybrid_estimation.learning.families import FRAME_FREE, forms_of, mirrored
 from hybrid_estimation.learning.hazards import Examples, HazardProblem
 from hybrid_estimation.learning.modes import mirrors, mode_groups
 from hybrid_estimation.settings.learning import FEATURE_FAMILIES, LearningSettings
 
-FLOOR = 0.01
-_PENALTIES = (3.0, 0.3, 0.03, 0.003, 0.0003)
+_FLOOR = 0.01
+_STRAY_SHARE = 0.05  # of switches, that a fit may put down to chance
+_PENALTIES = (3.0, 0.3, 0.03, 0.003)
+_LINEAR_PENALTIES = (0.1, 1e-3, 1e-4, 1e-5)  # a sharp edge to a wide field needs large weights
+_FIT_ROUNDS = 4
 _FEWEST_SWITCHES = 1.5  # expected, for an exit to get a guard
 _LEAST_GAIN = 3.0  # nats
 _STANDARD_ERRORS = 1.0  # by which a guard must beat having none
+_THRESHOLD_BONUS = (
+    1.05  # a threshold is easier to trust than a curve; twice so if it holds anywhere
+)
 
 
 @dataclass(frozen=True)
 class Choice:
-    """How one mode's guard is fitted."""
+    """How one mode's guard is fitted, and its held-out nats over none, by block of flight."""
 
     family: str
     terms: tuple[Term, ...]
     penalty: float
-    gain: float  # held-out nats over no guard
+    gains: Floats
 
 
 def choose_guards(
     automaton: Automaton, examples: Sequence[Examples], scale: Scale, settings: LearningSettings
 ) -> list[Choice | None]:
-    """For each mode, the family and penalty that best predict held-out switches, if any does."""
+    """For each mode, the terms and penalty that best predict held-out switches, if any do.
+
+    Mirror images get the same family. A frame-free family is tried once, on the steps of both.
+    """
     chosen: list[Choice | None] = [None] * len(automaton.modes)
     families = FEATURE_FAMILIES if settings.features == "auto" else (settings.features,)
     for group in mode_groups(automaton) if settings.guards else ():
-        best = 0.0
+        best = _LEAST_GAIN
         for family in families:
-            trials = [
-                _trial(automaton, examples, scale, family, settings.seed, mode)
-                for mode in group[: 1 if _pooled(automaton, family) else 2]
-            ]
-            scored = [trial for trial in trials if trial is not None]
-            if not scored:
-                continue
-            gains = np.concatenate([gains for _, gains in scored])
-            error = (
-                math.sqrt(len(gains)) * float(np.std(gains))
-                if np.isfinite(gains).all()
-                else math.inf
-            )
-            if gains.sum() > max(best, _LEAST_GAIN, _STANDARD_ERRORS * error):
-                best = gains.sum()
-                for position, mode in enumerate(group):
-                    trial = trials[position % len(trials)]
-                    chosen[mode] = replace(trial[0], gain=best / len(group)) if trial else None
+            tried = group[:1] if _pooled(automaton, family) else group
+            trials = {
+                mode: list(_trials(automaton, examples, scale, family, settings.seed, mode))
+                for mode in tried
+            }
+            trials = {mode: forms for mode, forms in trials.items() if forms}
+            for form in zip(*trials.values(), strict=True):
+                if (merit := _merit(form)) > best:
+                    best, by_mode = merit, dict(zip(trials, form, strict=True))
+                    for mode in group:
+                        shared = replace(form[0], gains=np.zeros(0)) if mode not in tried else None
+                        chosen[mode] = by_mode.get(mode, shared)
     return chosen
 
 
@@ -71,55 +74,79 @@ def fit_guards(
     modes = list(automaton.modes)
     for index, choice in enumerate(choices):
         if choice:
-            steps, targets = _exits(_steps_for(automaton, examples, choice.family, index))
+            steps, targets = _exits(automaton, examples, choice.family, index)
             if len(targets):
                 problem = HazardProblem(choice.terms, FEATURES, steps)
-                weights = problem.fit(choice.penalty, problem.fit(choice.penalty))
-                guard = problem.guard(weights, [automaton.names[k] for k in targets], FLOOR)
+                weights = problem.unguarded()
+                for _ in range(_FIT_ROUNDS):
+                    weights = problem.fit(choice.penalty, weights, floor=_STRAY_SHARE)
+                guard = problem.guard(weights, [automaton.names[k] for k in targets], _FLOOR)
                 modes[index] = replace(modes[index], guard=guard)
     return replace(automaton, modes=tuple(modes))
+
+
+def _merit(choices: Sequence[Choice]) -> float:
+    """The held-out gain, or 0 if it could be luck."""
+    gains = np.concatenate([choice.gains for choice in choices])
+    if (
+        not np.isfinite(gains).all()
+        or gains.sum() < _STANDARD_ERRORS * math.sqrt(len(gains)) * gains.std()
+    ):
+        return 0.0
+    plain = _is_threshold(choices[0].terms)
+    return float(gains.sum()) * _THRESHOLD_BONUS ** (
+        plain * (1 + (choices[0].family in FRAME_FREE))
+    )
+
+
+def _is_threshold(terms: Sequence[Term]) -> bool:
+    return all(isinstance(term, LinearTerm) for term in terms)
 
 
 def _pooled(automaton: Automaton, family: str) -> bool:
     return family in FRAME_FREE and mirrors(automaton) is not None
 
 
-def _steps_for(
+def _exits(
     automaton: Automaton, examples: Sequence[Examples], family: str, mode: int
-) -> Examples:
-    """The mode's own steps, then its mirror image's where the family allows."""
-    images = mirrors(automaton)
-    if images is None or family not in FRAME_FREE:
-        return examples[mode]
-    return joined([examples[mode], mirrored(examples[images[mode]], images)])
+) -> tuple[Examples, Ints]:
+    """The mode's steps with only the exits that were seen often enough, and which those are.
+
+    Its mirror image's steps follow its own, where the family allows.
+    """
+    steps, images = examples[mode], mirrors(automaton)
+    if images and family in FRAME_FREE:
+        steps = joined([steps, mirrored(examples[images[mode]], images)])
+    targets = np.flatnonzero(steps.switched.sum(axis=0) >= _FEWEST_SWITCHES)
+    return replace(steps, switched=steps.switched[:, targets]), targets
 
 
-def _exits(examples: Examples) -> tuple[Examples, Ints]:
-    """The steps with only the exits that were seen often enough, and which those are."""
-    targets = np.flatnonzero(examples.switched.sum(axis=0) >= _FEWEST_SWITCHES)
-    return replace(examples, switched=examples.switched[:, targets]), targets
-
-
-def _trial(
+def _trials(
     automaton: Automaton,
     examples: Sequence[Examples],
     scale: Scale,
     family: str,
     seed: int,
     mode: int,
-) -> tuple[Choice, Floats] | None:
-    """The family's best penalty, and its held-out gain in each block of real steps."""
-    steps, targets = _exits(_steps_for(automaton, examples, family, mode))
+) -> Iterator[Choice]:
+    """Each of the family's forms, at its best penalty."""
+    steps, targets = _exits(automaton, examples, family, mode)
     if not len(targets):
-        return None
-    terms = tuple(terms_of(family, automaton.modes[mode], scale, steps, seed))
-    problem = HazardProblem(terms, FEATURES, steps)
-    penalty, gains = problem.held_out(_PENALTIES, FLOOR)
-    if _pooled(automaton, family) and not automaton.modes[mode].side:
-        # A mode that is its own mirror image has each step twice, and its own rates to beat.
-        real = len(examples[mode])
-        own = HazardProblem((), FEATURES, steps[np.arange(real)])
-        gains = (gains + problem.log_likelihoods(problem.unguarded(), FLOOR))[:real]
-        gains, steps = gains - own.log_likelihoods(own.unguarded(), FLOOR), own.examples
-    by_block = np.bincount(np.unique(steps.block, return_inverse=True)[1], gains)
-    return Choice(family, terms, penalty, float(gains.sum())), by_block.astype(np.float64)
+        return
+    own_image = _pooled(automaton, family) and not automaton.modes[mode].side
+    real = steps[: len(examples[mode])] if own_image else steps
+    blocks = np.unique(real.block, return_inverse=True)[1]
+    for terms in forms_of(family, automaton.modes[mode], scale, steps, seed):
+        problem = HazardProblem(terms, FEATURES, steps)
+        penalty, gains = problem.held_out(
+            _LINEAR_PENALTIES if _is_threshold(terms) else _PENALTIES, _STRAY_SHARE
+        )
+        if own_image:  # it has each step twice, and its own rates to beat
+            gains = (gains + _plain_scores(problem))[: len(real)] - _plain_scores(
+                HazardProblem((), FEATURES, real)
+            )
+        yield Choice(family, tuple(terms), penalty, np.bincount(blocks, gains).astype(np.float64))
+
+
+def _plain_scores(problem: HazardProblem) -> Floats:
+    return problem.log_likelihoods(problem.unguarded(), _STRAY_SHARE)

@@ -75,13 +75,24 @@ class HazardProblem:
         return weights
 
     def fit(
-        self, penalty: float, start: Floats | None = None, rows: Ints | slice = slice(None)
+        self,
+        penalty: float,
+        start: Floats | None = None,
+        rows: Ints | slice = slice(None),
+        floor: float = 0.0,
     ) -> Floats:
-        """Improve each exit's weights in turn, given the others'. The objective never falls."""
+        """Improve each exit's weights in turn, given the others'. The objective never falls.
+
+        With a floor, the guard is spared what the unguarded rates explain better than the start
+        does, so that a stray switch cannot blunt a sharp edge.
+        """
         weights = (self.unguarded() if start is None else start).copy()
         design, log_dt = self.design[rows], self._log_dt[rows]
-        switched = self.examples.switched[rows]
-        total = self.examples.stayed[rows] + switched.sum(axis=1)
+        counts = np.column_stack([self.examples.stayed[rows], self.examples.switched[rows]])
+        if floor:
+            guarded = (1 - floor) * self._chances(weights, rows)
+            counts *= guarded / (guarded + floor * self._chances(self.unguarded(), rows))
+        switched, total = counts[:, 1:], counts.sum(axis=1)
         stiffness = self.stiffness(penalty)
         for target in range(weights.shape[1]):
             rivals = np.delete(design @ weights, target, axis=1) + log_dt[:, None]
@@ -94,7 +105,7 @@ class HazardProblem:
     def stiffness(self, penalty: float) -> Floats:
         """The matrix S of the penalty ½ wᵀ·S·w on each exit's weights."""
         stiffness = penalty * self._roughness
-        stiffness[0, 0] = _BIAS_PENALTY
+        stiffness[0, 0] = min(_BIAS_PENALTY, 0.1 * penalty)
         return stiffness
 
     def log_likelihoods(
@@ -117,7 +128,7 @@ class HazardProblem:
         for penalty in penalties if len(folds) > 1 else ():
             gains = -plain
             for k, fold in enumerate(folds):
-                starts[k] = self.fit(penalty, starts[k], np.flatnonzero(~fold))
+                starts[k] = self.fit(penalty, starts[k], np.flatnonzero(~fold), floor)
                 gains[fold] += self.log_likelihoods(starts[k], floor, np.flatnonzero(fold))
             if gains.sum() <= best[1].sum():
                 break

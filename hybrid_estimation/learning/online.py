@@ -121,7 +121,9 @@ class OnlineLearner:
         past = self._past or Expectation(
             _prior_sums(automaton, model), [steps[:0] for steps in new.examples]
         )
-        kept = np.exp(-new.sums.switches.sum(axis=1) / _MEMORY_SWITCHES)
+        # Early E-steps used a poor model, so the memory starts short and lengthens.
+        memory = min(max(self._switches, _PRIOR_SWITCHES) ** 0.7, _MEMORY_SWITCHES)
+        kept = np.exp(-new.sums.switches.sum(axis=1) / memory)
         self._past = past = Expectation.total([past.faded(kept), new])
         self._switches += float(new.sums.switches.sum())
         if not self._choices or self._switches > min(
@@ -158,7 +160,7 @@ class OnlineLearner:
             context = _CONTEXT_ROWS * _stride(model, recent[points])
             points = points[points >= first_new - context]
             stretch, measured = self._rows(model, recent[points])
-            hindsight = smooth(automaton, model.scale, stretch)
+            hindsight = smooth(_open_minded(automaton), model.scale, stretch)
             wanted = np.zeros(len(stretch.dt))
             wanted[measured] = counts[points][:: _stride(model, recent[points])]
             dt = wanted * counted_steps(automaton, model.scale, stretch, hindsight)
@@ -177,11 +179,20 @@ def _stride(model: AircraftModel, stretch: Track) -> int:
     return max(1, round(model.scale.period * NS_PER_S / float(np.median(np.diff(stretch.stamps)))))
 
 
+def _open_minded(automaton: Automaton) -> Automaton:
+    """With room for a turn to be flown at another rate, or the E-step could never see one."""
+    modes = tuple(
+        replace(mode, rate_spread=max(mode.rate_spread, 0.1 * abs(mode.turn_rate)))
+        for mode in automaton.modes
+    )
+    return replace(automaton, modes=modes)
+
+
 def _has_turns(model: AircraftModel | None) -> bool:
     return bool(
         model
         and model.automaton
-        and any(mode.side or any(mode.push) for mode in model.automaton.modes)
+        and any(mode.side or mode.top_acceleration for mode in model.automaton.modes)
     )
 
 

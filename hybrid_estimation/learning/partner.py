@@ -30,6 +30,7 @@ from hybrid_estimation.tracking.filters import build_imm, build_tracker
 from hybrid_estimation.tracking.fixes import HEIGHT, TURN_RATE, VELOCITY, FixRows
 from hybrid_estimation.tracking.smoothing import FEW_AGES, smooth
 
+_LEAST_WOBBLE = 0.03  # rad of course in the time of a half turn
 _SLOWEST_CRUISE = 0.2  # m/s
 _HALF_TURNS = (1.0, 600.0)  # s
 
@@ -43,6 +44,7 @@ class Survey:
     dt: Floats
     velocities: Floats  # (n, 2) m/s
     turn_rates: Floats  # rad/s; 0 on straights
+    rate_measured: bool
 
     @property
     def speeds(self) -> Floats:
@@ -55,9 +57,16 @@ def survey_flights(start: Automaton, scale: Scale, stretches: list[FixRows]) -> 
     fixes = FixRows.joined(stretches)
     partner = fit_partner(start, scale, fixes)
     views = [smooth(partner, scale, stretch, most_ages=FEW_AGES) for stretch in stretches]
-    turned = np.concatenate([view.course_changes * view.path for view in views])
+    turned = np.concatenate([view.heading_changes * view.path for view in views])
     velocities = np.concatenate([view.states[:, VELOCITY] for view in views])
-    survey = Survey(partner, scale, fixes.dt, velocities, np.nan_to_num(turned / fixes.dt))
+    survey = Survey(
+        partner,
+        scale,
+        fixes.dt,
+        velocities,
+        np.nan_to_num(turned / fixes.dt),
+        _measures(fixes, TURN_RATE),
+    )
     return replace(survey, scale=scale_of(fixes.dt, survey.speeds, survey.turn_rates, scale.period))
 
 
@@ -96,7 +105,7 @@ def first_guess(fixes: FixRows) -> tuple[Automaton, Scale]:
     scale = scale_of(fixes.dt, np.hypot(*seen.velocity.T[:2]), seen.turn_rate * turning, period)
     position = max(math.sqrt(kernel.scatter), 2 * _least_position_noise(scale))
     noise = Noise(
-        position, 0.05 * period, 0.02 * scale.speed, 0.15 * math.pi / scale.half_turn, dof=6.0
+        position, 0.05 * period, 0.02 * scale.speed, 0.3 * math.pi / scale.half_turn, dof=6.0
     )
     return partner_for(scale, noise), scale
 
@@ -105,8 +114,13 @@ def fit_partner(start: Automaton, scale: Scale, fixes: FixRows) -> Automaton:
     """The partner of highest likelihood."""
     knobs = [
         *measurement_knobs(scale, fixes),
-        *(mode_knob([mode], name) for mode in (0, 1) for name in ("along_noise", "cross_noise")),
-        *(mode_knob([1], name) for name in ("rate_spread", "rate_wander", "rate_settling")),
+        *(
+            mode_knob([mode], name, low=least_process_noise(scale))
+            for mode in (0, 1)
+            for name in ("along_noise", "cross_noise")
+        ),
+        *(mode_knob([1], name) for name in ("rate_spread", "rate_wander")),
+        mode_knob([1], "rate_settling", high=1 / scale.half_turn),
         rate_knob(0, 1),
         rate_knob(1, 0),
     ]
@@ -124,12 +138,12 @@ def measurement_knobs(scale: Scale, fixes: FixRows) -> list[Knob[Automaton]]:
         noise_knob("position", _least_position_noise(scale), 1e5),
         noise_knob("timing", 0.0, 1e3),
         noise_knob("dof", 1.5, 300.0),
-        field_knob("switch_blur", 0.0, 30.0),
+        field_knob("switch_blur", 0.5, 1.5),
     ]
-    if np.isfinite(fixes.rows[:, VELOCITY]).any():
+    if _measures(fixes, VELOCITY):
         knobs.append(noise_knob("velocity", 0.002 * scale.speed, 1e4))
-    if np.isfinite(fixes.rows[:, TURN_RATE]).any():
-        knobs.append(noise_knob("turn_rate", 0.03 * math.pi / scale.half_turn, 1e2))
+    if _measures(fixes, TURN_RATE):
+        knobs.append(noise_knob("turn_rate", 0.15 * math.pi / scale.half_turn, 1e2))
     return knobs
 
 
@@ -145,5 +159,15 @@ def fit_height(start: Height, scale: Scale, fixes: FixRows) -> Height:
     return polish(start, knobs, lambda height: score_heights(astuple(height), *fixes), rounds=10)[0]
 
 
+def least_process_noise(scale: Scale) -> float:
+    """No aircraft holds course or speed better; with less, each wobble would pass for a turn."""
+    return _LEAST_WOBBLE * scale.speed / math.sqrt(scale.half_turn)
+
+
+def _measures(fixes: FixRows, columns: int | slice) -> bool:
+    return bool(np.isfinite(fixes.rows[:, columns]).any())
+
+
 def _least_position_noise(scale: Scale) -> float:
-    return min(0.5, 0.05 * scale.speed * scale.period)
+    step = scale.speed * scale.period
+    return max(min(0.5, 0.05 * step), 0.03 * step)

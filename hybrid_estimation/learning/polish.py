@@ -46,8 +46,10 @@ def polish(
             return subject, scores
         return moved, score(moved)
 
-    scores = score(subject)
     for _ in range(rounds):
+        for knob in knobs:  # into its range, or a probe would measure that jump
+            subject = knob(subject, 0.0)
+        scores = score(subject)
         slopes = (
             np.array([attempt(probe)[1] - scores for probe in _PROBE * np.eye(len(knobs))]) / _PROBE
         )
@@ -81,8 +83,9 @@ def field_knob(name: str, low: float, high: float) -> Knob[Subject]:
     """Scales how far a dataclass's field is above ``low``, up to ``high``."""
 
     def turn(subject: Subject, move: float) -> Subject:
-        excess = max(getattr(subject, name) - low, 1e-3 * low)
-        return replace(subject, **{name: min(low + excess * math.exp(move), high)})  # type: ignore[type-var]
+        return replace(
+            subject, **{name: _scaled(getattr(subject, name), math.exp(move), low, high)}
+        )  # type: ignore[type-var]
 
     return turn
 
@@ -93,14 +96,22 @@ def noise_knob(name: str, low: float, high: float) -> Knob[Automaton]:
     return lambda automaton, move: replace(automaton, noise=inner(automaton.noise, move))
 
 
-def mode_knob(indices: Sequence[int], *names: str, strength: float = 1.0) -> Knob[Automaton]:
-    """Scales some fields of some modes together."""
+def mode_knob(
+    indices: Sequence[int],
+    *names: str,
+    strength: float = 1.0,
+    low: float = 0.0,
+    high: float = math.inf,
+) -> Knob[Automaton]:
+    """Scales how far the size of some fields of some modes is above ``low``."""
 
     def turn(automaton: Automaton, move: float) -> Automaton:
         modes = list(automaton.modes)
         for index in indices:
             factor = math.exp(strength * move)
-            changes: dict[str, Any] = {name: getattr(modes[index], name) * factor for name in names}
+            changes: dict[str, Any] = {
+                name: _scaled(getattr(modes[index], name), factor, low, high) for name in names
+            }
             modes[index] = replace(modes[index], **changes)
         return replace(automaton, modes=tuple(modes))
 
@@ -143,3 +154,10 @@ def guard_knob(
         return replace(automaton, modes=tuple(modes))
 
     return turn
+
+
+def _scaled(value: float, factor: float, low: float, high: float) -> float:
+    """Moves the odds of where the size stands in its range, so that it nears a bound smoothly."""
+    excess = min(max(abs(value) - low, 1e-3 * low), 0.999 * (high - low))
+    grown = excess * factor / (1 + excess * (factor - 1) / (high - low))
+    return math.copysign(low + grown, value)

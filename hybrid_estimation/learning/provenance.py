@@ -19,7 +19,9 @@ def findings(
     """Each mode's share of the time, where its switches came, and what the guards gained."""
     sums, names = expectation.sums, automaton.names
     points = {}
-    for source, target in np.argwhere(sums.switches >= 1):
+    for source, target in np.argwhere(
+        np.array([steps.switched.sum(axis=0) for steps in expectation.examples]) >= 1
+    ):
         steps = expectation.examples[source]
         weights = steps.switched[:, target]
         medians = [float(weighted_quantile(column, weights, 0.5)) for column in steps.features.T]
@@ -32,7 +34,7 @@ def findings(
         "mode_shares": dict(zip(names, shares.round(4).tolist(), strict=True)),
         "features": ", ".join(sorted({choice.family for choice in chosen})) or "none",
         "held_out_gain": round(
-            float(sum(choice.gain for choice in chosen) / max(sums.switches.sum(), 1)), 3
+            float(sum(choice.gains.sum() for choice in chosen) / max(sums.switches.sum(), 1)), 3
         ),
         "switch_points": points,
     }

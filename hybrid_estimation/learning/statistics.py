@@ -9,11 +9,14 @@ import numpy as np
 
 from hybrid_estimation.automaton.aircraft import Automaton, Scale
 from hybrid_estimation.automaton.checks import as_matrix
-from hybrid_estimation.flight.arrays import Floats
-from hybrid_estimation.learning.modes import mirrors
+from hybrid_estimation.flight.arrays import Bools, Floats
+from hybrid_estimation.learning.modes import mirrors, mode_groups, slowest_turn
 from hybrid_estimation.tracking.smoothing import Hindsight
 
 _PRIOR_SWITCHES = 0.05  # of each kind, so that none is impossible
+_PASSING_SHARE = 0.15  # of all turning
+_PASSING_HALF_TURNS = 0.15  # mean stay
+_ROLL_HALF_TURNS = 0.1
 _MIRROR_HALF_TURNS = 0.5  # how much of its mirror image's flying a turn borrows
 
 
@@ -32,12 +35,13 @@ class ModeSums:
         pairs = hindsight.pairs * (dt > 0)[:, None, None]
         # The smoothed course follows the likeliest path, so its changes are that path's.
         pace = np.minimum(2 * hindsight.speeds / scale.speed, 1) ** 2 * (dt > 0)
+        pace *= _past_rolling_in(hindsight, dt, scale)
         moving = np.eye(pairs.shape[1])[hindsight.path] * pace[:, None]
         switches = pairs.sum(axis=0) * (1 - np.eye(pairs.shape[1]))
         return cls(
             switches,
             dt @ np.einsum("kii->ki", pairs),
-            hindsight.course_changes @ moving,
+            hindsight.heading_changes @ moving,
             dt @ moving,
         )
 
@@ -73,7 +77,32 @@ def maximise_modes(automaton: Automaton, sums: ModeSums, scale: Scale) -> Automa
             time = sums.turning[index] + share[index] * sums.turning[image]
             rate = (angle + old * scale.period) / (time + scale.period)  # an unused mode stays put
             modes[index] = replace(
-                mode, turn_rate=mode.side * float(np.clip(rate, old / 2, min(2 * old, 100)))
+                mode,
+                turn_rate=mode.side
+                * float(
+                    np.clip(
+                        rate, max(old / 2, min(old, 1.1 * slowest_turn(scale))), min(2 * old, 100)
+                    )
+                ),
             )
     rates = switches / seconds[:, None] * (1 - np.eye(count))
     return replace(automaton, modes=tuple(modes), switch_rates=as_matrix(rates))
+
+
+def _past_rolling_in(hindsight: Hindsight, dt: Floats, scale: Scale) -> Bools:
+    """Steps far enough into their mode for the rate to have built up."""
+    ends = np.cumsum(dt)
+    entered = np.maximum.accumulate(np.where(np.diff(hindsight.path, prepend=-1), ends - dt, 0))
+    return ends - entered > _ROLL_HALF_TURNS * scale.half_turn
+
+
+def has_passing_turns(automaton: Automaton, sums: ModeSums, scale: Scale) -> bool:
+    """Whether some turn modes are no manoeuvres, but only moments of rolling into the others."""
+    angles = np.abs(sums.turned) * [mode.side != 0 for mode in automaton.modes]
+    return any(
+        angles[group].sum() < _PASSING_SHARE * angles.sum()
+        and sums.stayed[group].sum()
+        < _PASSING_HALF_TURNS * scale.half_turn * sums.switches[group].sum()
+        for group in mode_groups(automaton)
+        if len(group) == 2
+    )

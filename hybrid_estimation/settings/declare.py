@@ -9,6 +9,7 @@ import numbers
 import typing
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, TypeVar
 
 from hybrid_estimation.errors import SettingError
@@ -92,6 +93,11 @@ class Settings:
 
 def declared(group: type[Settings]) -> tuple[Setting, ...]:
     """The settings of a group, in the order of their declaration."""
+    return _declared(group)  # type: ignore[arg-type]
+
+
+@cache
+def _declared(group: type) -> tuple[Setting, ...]:
     hints = typing.get_type_hints(group)
     return tuple(
         Setting(field.name, _plain_kind(hints[field.name]), field.default, **field.metadata)

@@ -205,7 +205,10 @@ class _Pilot:
     def _orbit(self, centre: complex, side: float) -> float:
         """The turn rate that holds a circle over the ground, whatever the wind."""
         craft = self._craft
-        radius, outward = craft.nominal_speed / craft.nominal_rate, complex(craft.x, craft.y) - centre
+        radius, outward = (
+            craft.nominal_speed / craft.nominal_rate,
+            complex(craft.x, craft.y) - centre,
+        )
         inward_lean = math.atan(abs(outward) / radius - 1)
         error = wrap(cmath.phase(outward) + side * (math.pi / 2 + inward_lean) - craft.course)
         speed_ratio = math.hypot(*craft.velocity) / craft.nominal_speed

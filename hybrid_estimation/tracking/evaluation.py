@@ -107,6 +107,8 @@ def evaluate_tracks(
     # Errors within a manoeuvre, or within one horizon, are not independent.
     seconds = sum(float(np.ptp(part.t)) for part in segments if len(part))
     blocks = int(seconds / (2 * max(model.scale.half_turn, settings.horizon)))
+    if seconds > 2 * _FEWEST_BLOCKS * settings.horizon:
+        blocks = max(blocks, _FEWEST_BLOCKS)
     if min(blocks, len(squares[0])) < _FEWEST_BLOCKS:
         raise TooLittleDataError(
             f"{seconds:.0f} s of flight is too little for a {settings.horizon:g} s horizon"

@@ -24,6 +24,7 @@ Frame = tuple[float, float, float, float]
 
 SAME_FRAME: Frame = (1.0, 0.0, 0.0, 0.0)
 _TRUST_RATES = (0.002, 0.05)  # per half turn: of the pattern ending, and of its coming back
+_WIND_HALF_TURNS = 100  # in which the wind changes by as much as it differs between flights
 _FORECAST_STEPS_PER_HALF_TURN = 10
 
 _log = logging.getLogger(__name__)
@@ -43,8 +44,11 @@ def build_imm(
             mode.along_noise**2,
             mode.cross_noise**2,
             mode.drag,
-            cos * mode.push[0] + sin * mode.push[1],
-            cos * mode.push[1] - sin * mode.push[0],
+            cos * mode.target[0] + sin * mode.target[1],
+            cos * mode.target[1] - sin * mode.target[0],
+            mode.top_acceleration,
+            mode.top_speed,
+            automaton.wind**2 / (_WIND_HALF_TURNS * scale.half_turn),
         )
         for mode in automaton.modes
     ]
@@ -55,7 +59,15 @@ def build_imm(
     noise = tuple(vars(automaton.noise).values())
     pace = (scale.speed, scale.half_turn)
     return imm.Imm(
-        motions, automaton.switch_rates, guards, noise, automaton.switch_blur, pace, frame, ages
+        motions,
+        automaton.switch_rates,
+        guards,
+        noise,
+        automaton.switch_blur,
+        automaton.wind,
+        pace,
+        frame,
+        ages,
     )
 
 

@@ -84,5 +84,5 @@ def _row(
         xy,
         yy,
         zz,
-        (velocity_variance[0] + velocity_variance[1]) / 2,
+        velocity_variance[0] / 2 + velocity_variance[1] / 2,
     )

@@ -70,7 +70,7 @@ def smooth_track(model: AircraftModel, track: Track) -> Smoothed:
     for segment in track.segments():
         stretch, measured = FixRows.of(segment).padded(model.scale.step)
         view = smooth(automaton, model.scale, stretch, frame)
-        turned = np.diff(np.cumsum(view.course_changes)[measured], prepend=0.0)
+        turned = np.diff(np.cumsum(view.heading_changes)[measured], prepend=0.0)
         parts.append(
             (view.probabilities[measured], view.path[measured], view.states[measured], turned)
         )

@@ -24,7 +24,7 @@ class Hindsight(NamedTuple):
     pairs: Floats  # (n, modes, modes): the mode before the step, and the mode that carried it
     features: Floats  # (n, modes, features): what each mode's guard read
     path: Ints  # the likeliest sequence of modes
-    states: Floats  # (n, 5): x, y, vx, vy and turn rate along that sequence
+    states: Floats  # (n, 7): x, y, vx, vy, turn rate and wind x, y along that sequence
 
     @property
     def probabilities(self) -> Floats:
@@ -37,9 +37,9 @@ class Hindsight(NamedTuple):
         return np.hypot(self.states[:, 2], self.states[:, 3])
 
     @property
-    def course_changes(self) -> Floats:
-        """Radians turned over each step, left positive."""
-        velocity = self.states[:, 2] + 1j * self.states[:, 3]
+    def heading_changes(self) -> Floats:
+        """Radians turned, relative to the air, over each step, left positive."""
+        velocity = (self.states[:, 2:4] - self.states[:, 5:7]) @ np.array([1, 1j])
         return np.append(0.0, np.angle(velocity[1:] * velocity[:-1].conj()))
 
 
@@ -55,4 +55,5 @@ def smooth(
     ages = int(np.clip(_EVIDENCE_HALF_TURNS * scale.half_turn / period, 3, most_ages))
     imm = build_imm(automaton, scale, frame, ages)
     log_likelihoods, pairs, features, path = smooth_modes(imm, *stretch)
+    path[:2] = path[min(2, len(path) - 1)]  # until there is a course, no fix can show a turn
     return Hindsight(log_likelihoods, pairs, features, path, smooth_states(imm, *stretch, path))

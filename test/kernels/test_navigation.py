@@ -77,7 +77,9 @@ def test_agrees_with_a_textbook_filter_through_a_turn():
             jolt = np.mean((imu.accel[row] - imu.accel[row - 1]) ** 2) / 2
             vibration += (jolt - vibration) * 0.01 / 0.21
             if k > first:
-                smooth += (plain.predict(imu.gyro[row], imu.accel[row], 0.01, vibration) - smooth) / 7
+                smooth += (
+                    plain.predict(imu.gyro[row], imu.accel[row], 0.01, vibration) - smooth
+                ) / 7
                 smoother += (smooth - smoother) / 7
             row += 1
         if k > first:
