@@ -93,7 +93,7 @@ def learn_switched(
     ]
     steps = Steps(series, states + inputs, len(states), period, switched.affine)
     if lost := sum(len(table) - 1 for table in opened) - len(steps):
-        _notes.info("steps left out, at gaps or for missing values: %d", lost)
+        _notes.info("steps left out, at gaps or for missing or wild values: %d", lost)
     model = fit_model(
         steps,
         learning,

@@ -20,6 +20,7 @@ from hybrid_estimation.learning.switched.regression import Regression
 from hybrid_estimation.learning.switched.soft import SoftFitter
 from hybrid_estimation.learning.switched.steps import Series, Steps
 from hybrid_estimation.learning.switched.svm import export_svm
+from hybrid_estimation.simulation import scenarios
 
 learn_circuit = partial(learn_switched, states="volts", inputs="source")
 
@@ -64,6 +65,25 @@ def test_rounding_and_sensor_noise_get_no_modes_of_their_own(noise, decimals):
         [3, 4],
         atol=0.02,
     )
+
+
+@pytest.mark.parametrize("glitches", [(0.1, -0.5), (5, -0.5), (-9999, 1e9)])
+def test_glitches_bend_no_mode(glitches, caplog):
+    table = circuit()
+    table["volts"][[100, 500]] += glitches
+    with caplog.at_level("INFO"):
+        model = learn_circuit(table)
+    assert_allclose(np.sqrt(model.stacked("Q")).ravel(), [0.002, 0.002], rtol=0.1)
+    assert_allclose(thresholds(model), [3, 4], atol=0.02)
+    assert "glitches" in caplog.text or "wild values: 4" in caplog.text
+
+
+def test_a_warm_start_follows_a_system_that_has_changed():
+    run = scenarios.rc_circuit(1, v_in=13.0, v_max=4.5)
+    table = {"volts": run.states[:, 0], "source": np.full(1000, 10.0)}
+    model = learn_switched(table, start=learn_circuit(circuit()))
+    assert_allclose(np.sqrt(model.stacked("Q")).ravel(), [0.002, 0.002], rtol=0.1)
+    assert_allclose(thresholds(model), [3, 4.5], atol=0.02)
 
 
 def test_without_the_affine_term_a_constant_input_gives_b():

@@ -34,9 +34,20 @@ class Iterate:
     guards: tuple[Guard | None, ...]
 
     @cached_property
+    def log_densities(self) -> Floats:
+        """Of each step in each mode, with a floor, so that a glitch cannot bend a mode."""
+        densities = self.steps.dynamics.log_densities(self.equations)
+        return np.maximum(densities, self.steps.dynamics.glitch_density, out=densities)
+
+    @property
+    def weights(self) -> Floats:
+        """γ, less the steps that a mode takes for glitches."""
+        return self.posterior.smoothed * (self.log_densities > self.steps.dynamics.glitch_density)
+
+    @cached_property
     def posterior(self) -> Smoothing:
         """Equations (11) to (16)."""
-        return self.smooth(self.steps.dynamics.log_densities(self.equations))
+        return self.smooth(self.log_densities)
 
     def smooth(self, log_densities: Floats) -> Smoothing:
         """The posterior that this iterate's switching gives to any evidence about the modes."""
@@ -112,7 +123,7 @@ class Em:
         )
         exact = replace(
             iterate,
-            equations=self.steps.dynamics.fit(posterior.smoothed, iterate.equations),
+            equations=self.steps.dynamics.fit(iterate.weights, iterate.equations),
             transitions=np.where(guarded[:, None], iterate.transitions, transitions),
             initial=_normalised(posterior.smoothed[self.steps.starts].sum(axis=0) + _PRIOR_STARTS),
         )
@@ -131,6 +142,7 @@ class Em:
         pairs, features = iterate.posterior.pairs_at(chosen), self.steps.before.take(chosen + 1, 0)
         found, count = [], len(iterate.names)
         presence = iterate.posterior.smoothed.take(chosen, 0)
+        presence *= iterate.log_densities.take(chosen, 0) > self.steps.dynamics.glitch_density
         for mode, guard in enumerate(iterate.guards):
             rows = np.flatnonzero(presence[:, mode] > _ABSENT)
             stays = chosen[rows]

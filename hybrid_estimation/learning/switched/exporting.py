@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from hybrid_estimation.learning.switched.evidence import GuardEvidence
 from hybrid_estimation.learning.switched.regression import Regression
 from hybrid_estimation.learning.switched.steps import Steps
 
+_MOST_GLITCHES = 0.01  # share of steps
 _SENSOR_ITERATIONS = 8
 _LEAST_CHANCE = 1e-9  # EM could never raise a chance of zero
 
@@ -29,7 +31,12 @@ def from_model(steps: Steps, model: LinearModel) -> Iterate:
     chances = np.maximum([*model.transitions, model.initial], _LEAST_CHANCE)
     chances /= chances.sum(axis=1, keepdims=True)
     guards = tuple(mode.guard for mode in model.modes)
-    return Iterate(steps, model.mode_names, equations, chances[:-1], chances[-1], guards)
+    iterate = Iterate(steps, model.mode_names, equations, chances[:-1], chances[-1], guards)
+    if iterate.weights.sum() > (1 - _MOST_GLITCHES) * len(steps):
+        return iterate
+    # The system has changed. Until the modes have moved towards it, no step counts as a glitch.
+    weights = iterate.smooth(steps.dynamics.log_densities(equations)).smoothed
+    return replace(iterate, equations=steps.dynamics.fit(weights, equations))
 
 
 def to_model(iterate: Iterate, outputs: Sequence[str], start: LinearModel | None) -> LinearModel:
@@ -91,7 +98,7 @@ def _sensor(iterate: Iterate) -> dict[str, Floats]:
     gain = np.vdot(weights, regression.log_densities(separate) - regression.log_densities(shared))
     price = 0.5 * (count - 1) * regression.parameter_count * math.log(known.sum())
     for _ in range(_SENSOR_ITERATIONS if gain > price else 0):  # the outputs tell modes apart too
-        densities = steps.dynamics.log_densities(iterate.equations)
+        densities = iterate.log_densities.copy()
         densities[known] += regression.log_densities(separate)
         separate = regression.fit(iterate.smooth(densities).smoothed[known], shared)
     slopes, bias, noises = regression.in_own_units(separate if gain > price else shared)

@@ -25,7 +25,7 @@ _MOST_WINDOWS = 2000  # that the direction of a split is found from
 def grow(em: Em, count: int | None, max_iterations: int, seed: int) -> Fit[Iterate, None]:
     """An unguarded fit with ``count`` modes, or with as many as the data support."""
     rng = np.random.default_rng(seed)
-    fits = [em.run(first_iterate(em.steps, _names(1), np.ones((len(em.steps), 1))), 1)]
+    fits = [em.run(first_iterate(em.steps, _names(1), np.ones((len(em.steps), 1))), max_iterations)]
     merits = [_merit(fits[0].parameters)]
     while len(fits) < (count or min(MAX_MODES, int(np.argmax(merits)) + 3)):
         larger = _with_one_more(em, fits[-1].parameters, max_iterations, rng)
@@ -61,7 +61,7 @@ def _merit(iterate: Iterate) -> float:
     whole entropy, as in the integrated completed likelihood, rejects true modes that overlap.
     """
     steps, posterior = iterate.steps, iterate.posterior
-    complete = np.vdot(posterior.smoothed, steps.dynamics.log_densities(iterate.equations))
+    complete = np.vdot(posterior.smoothed, iterate.log_densities)
     complete += posterior.smoothed[steps.starts].sum(axis=0) @ np.log(iterate.initial)
     complete += np.vdot(posterior.counts, np.log(iterate.transitions))
     entropy = posterior.log_evidence - float(complete)
@@ -72,11 +72,11 @@ def _with_one_more(
     em: Em, iterate: Iterate, max_iterations: int, rng: np.random.Generator
 ) -> Fit[Iterate, None] | None:
     def fed(fit: Fit[Iterate, None]) -> bool:
-        return bool(fit.parameters.masses.min() >= em.steps.dynamics.fewest_steps)
+        return bool(fit.parameters.weights.sum(axis=0).min() >= em.steps.dynamics.fewest_steps)
 
     trials: list[Fit[Iterate, None]] = []
     for taken in _guesses(iterate, rng):
-        weights = np.column_stack([iterate.posterior.smoothed * ~taken[:, None], taken])
+        weights = np.column_stack([iterate.weights * ~taken[:, None], taken])
         start = first_iterate(em.steps, _names(weights.shape[1]), weights)
         trials += filter(fed, [em.run(start, min(_TRIAL_ITERATIONS, max_iterations))])
         trials = sorted(trials, key=lambda fit: -fit.objective)[:_FINALISTS]

@@ -147,6 +147,8 @@ def _warn_of_doubts(fit: Fit[Iterate, None]) -> None:
         _notes.warning(
             "the fit has not converged (%s); the best iterate is kept", fit.outcome.value
         )
+    if glitches := round(len(iterate.steps) - iterate.weights.sum()):
+        _notes.warning("steps that fit no mode, and were taken for glitches: %d", glitches)
     for name, mass in zip(iterate.names, iterate.masses, strict=True):
         if mass < iterate.steps.dynamics.fewest_steps:
             _notes.warning("%s has only %.0f steps, so it keeps its first equations", name, mass)

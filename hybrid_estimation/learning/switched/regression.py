@@ -61,6 +61,11 @@ class Regression:
         """Of one mode."""
         return self._free * self.size + self.size * (self.size + 1) // 2
 
+    @property
+    def glitch_density(self) -> float:
+        """A log density below which a step is more likely a glitch: some 6 sigma out."""
+        return -float(np.log(self._scales[-self.size :]).sum()) - 16 - 3 * self.size
+
     def fit(self, weights: Floats, fallback: Equations | None = None) -> Equations:
         """The best equations for weights (steps, modes). A starved mode keeps its ``fallback``."""
         sums, masses = kernel.weighted_moments(self._padded, np.ascontiguousarray(weights))

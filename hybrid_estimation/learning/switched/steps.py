@@ -13,6 +13,7 @@ from hybrid_estimation.flight.arrays import Bools, Floats, Ints
 from hybrid_estimation.learning.switched.regression import Regression
 
 _GRID_ROWS = 5000
+_FEW_SPIKES = 8
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ class Steps:
         features = np.concatenate([table.features for table in tables])
         follows = np.concatenate([np.append(False, table.follows[1:]) for table in tables])
         known = np.isfinite(features)
+        known[_spikes(features[:, :size], follows)] = False
         ends = 1 + np.flatnonzero(
             follows[1:] & known[:-1].all(axis=1) & known[1:, :size].all(axis=1)
         )
@@ -54,6 +56,17 @@ class Steps:
 
     def __len__(self) -> int:
         return len(self.before)
+
+
+def _spikes(states: Floats, follows: Bools) -> Ints:
+    """Lone rows, such as -9999, so wild that they would set the scale and steer the first fit."""
+    changes = np.where(follows[1:, None], np.diff(states, axis=0), np.nan)
+    sizes = np.nan_to_num(np.abs(changes))
+    usual = np.quantile(sizes, 0.95, axis=0) if len(sizes) else np.zeros(states.shape[1])
+    heights = np.minimum(sizes[:-1], sizes[1:]) * (changes[:-1] * changes[1:] < 0)
+    heights = (heights / np.where(usual > 0, usual, np.inf)).max(axis=1)
+    # Spikes that are many and of modest size may be a mode of the system.
+    return 1 + np.flatnonzero(heights > (20 if np.sum(heights > 20) < _FEW_SPIKES else 1000))
 
 
 def _grid(values: Floats) -> float:
