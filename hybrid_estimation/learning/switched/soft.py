@@ -27,18 +27,11 @@ class SoftFitter:
     penalty: float
 
     def __call__(self, evidence: GuardEvidence) -> HazardGuard:
-        names, counts = tuple(evidence.modes[k] for k in self.targets), evidence.counts
-        previous = evidence.previous
-        if not (isinstance(previous, HazardGuard) and previous.targets == names):
-            previous = None
-        if previous is not None:
-            # What the floor explains is left to it, lest a stray switch blunt the guard.
-            counts = counts * np.maximum(
-                1 - FLOOR * evidence.unguarded / evidence.chances(previous), 0
-            )
-        problem = _problem(evidence, counts, self.terms, self.targets)
-        weights = problem.fit(self.penalty, problem.weights_of(previous) if previous else None)
-        return problem.guard(weights, names, FLOOR)
+        names, previous = tuple(evidence.modes[k] for k in self.targets), evidence.previous
+        problem, start = _problem(evidence, self.terms, self.targets), None
+        if isinstance(previous, HazardGuard) and previous.targets == names:
+            start = problem.weights_of(previous)
+        return problem.guard(problem.fit(self.penalty, start, floor=FLOOR), names, FLOOR)
 
 
 def tuned_fitter(evidence: GuardEvidence, family: str) -> tuple[SoftFitter, Floats] | None:
@@ -58,14 +51,14 @@ def tuned_fitter(evidence: GuardEvidence, family: str) -> tuple[SoftFitter, Floa
         chosen = _spread_out(points, [counts[:, targets].sum(axis=1), counts.sum(axis=1)])
         widths = spread[used] * 0.6 * math.sqrt(len(used))
         terms += (RadialTerm(names, as_matrix(points[chosen] * spread[used]), as_row(widths)),)
-    penalty, gains = _problem(evidence, evidence.counts, terms, targets).held_out(_PENALTIES, FLOOR)
+    penalty, gains = _problem(evidence, terms, targets).held_out(_PENALTIES, FLOOR)
     return SoftFitter(terms, targets, penalty), gains
 
 
 def _problem(
-    evidence: GuardEvidence, counts: Floats, terms: tuple[Term, ...], targets: tuple[int, ...]
+    evidence: GuardEvidence, terms: tuple[Term, ...], targets: tuple[int, ...]
 ) -> HazardProblem:
-    periods = np.full(len(counts), evidence.period)
+    counts, periods = evidence.counts, np.full(len(evidence.weights), evidence.period)
     examples = Examples(
         evidence.features, periods, counts[:, evidence.mode], counts[:, targets], evidence.visits
     )
