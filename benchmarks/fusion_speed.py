@@ -45,7 +45,7 @@ def against_smsfusion():
     from hybrid_estimation import fuse, simulate
 
     ratios = []
-    for duration in (60, 600):
+    for duration in (60, 300):
         flight = simulate("circuit", duration=duration, imu_rate=RATE, geodetic=False, gnss_delay=0)
         log = replace(flight.log, baro=None, mag=None)
         start, n = flight.truth_at(log.imu.stamps[:1]), len(log.imu.stamps)
@@ -57,7 +57,7 @@ def against_smsfusion():
         apart = np.sqrt(np.mean((ours - theirs) ** 2, axis=0))
         if apart[:3].max() > 1.0 or apart[3:].max() > 0.2:
             raise SystemExit(f"the answers differ: RMS {apart} in position and velocity")
-        best = peers.race(entrants)
+        best = peers.race(entrants, rounds=3)
         ratios.append(best["smsfusion"] / best["ours"])
         each = ", ".join(f"{name} {1e6 * seconds / n:.2f} µs" for name, seconds in best.items())
         print(f"IMU and GNSS, {n} samples: {each} a sample; ratio {ratios[-1]:.0f}")

@@ -90,7 +90,8 @@ cdef inline void feed(Stream* s, int sensor, Table* table) noexcept nogil:
             return
     elif sensor == BARO:
         if 2e3 < first[0] < 1.2e5:  # height in the standard atmosphere
-            sample.value = sample.extra = vec(44330.8 * (1 - pow(first[0] / 101325, 0.190263)), 0, 0)
+            size = 44330.8 * (1 - pow(first[0] / 101325, 0.190263))
+            sample.value = sample.extra = vec(size, 0, 0)
             add_slow(s, &s.baro, sample)
             return
     else:
@@ -156,7 +157,8 @@ cdef Table table_of(
         raise ValueError("an array is missing or not needed")
     table.size, table.next = stamps.shape[0], 0
     if first.shape[0] != table.size or first.shape[1] != WIDTHS[sensor][0] or (
-        second is not None and (second.shape[0] != table.size or second.shape[1] != WIDTHS[sensor][1])
+        second is not None
+        and (second.shape[0] != table.size or second.shape[1] != WIDTHS[sensor][1])
     ):
         raise ValueError(f"expected {table.size} rows of {WIDTHS[sensor][0]} values, one per stamp")
     table.stamps, table.first = &stamps[0], &first[0, 0]

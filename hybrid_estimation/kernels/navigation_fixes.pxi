@@ -3,7 +3,7 @@
 cdef double VERTICAL = 2.0  # a receiver's vertical σ over its horizontal
 cdef double TIMING_NOISE = 0.02  # s of jitter in a velocity's stamp
 cdef double MANOEUVRE = 5.0  # m/s², σ of an acceleration of which nothing is known
-cdef double DIVERGED = 0.7  # the recent share of outlying velocities that forces a new alignment
+cdef double DIVERGED = 0.7  # the recent share of outlying velocities that calls for a remedy
 
 ctypedef struct Reading:  # a fix, with its noise settled and its time relative to the filter's
     Vec position, velocity, position_noise, velocity_noise
@@ -100,13 +100,15 @@ cdef void relocate(Bank* b, const Reading* r, bint velocity_too) noexcept nogil:
 cdef void tie_to_delay(Filter* f) noexcept nogil:
     """A position taken from one fix is wrong by the velocity times the error of the delay."""
     cdef double speed
+    cdef double (*p)[WIDTH]
     cdef int axis, j
+    p = f.covariance
     for axis in range(2):
         speed = part(f.motion.velocity, axis)
         for j in range(STATES):
-            f.covariance[axis][j] += speed * (f.covariance[DELAY][j] - f.covariance[POSITION_LEAD][j])
+            p[axis][j] += speed * (p[DELAY][j] - p[POSITION_LEAD][j])
         for j in range(STATES):
-            f.covariance[j][axis] += speed * (f.covariance[j][DELAY] - f.covariance[j][POSITION_LEAD])
+            p[j][axis] += speed * (p[j][DELAY] - p[j][POSITION_LEAD])
 
 
 cdef void align(Bank* b, const Reading* r) noexcept nogil:
@@ -115,12 +117,13 @@ cdef void align(Bank* b, const Reading* r) noexcept nogil:
     cdef Anchor* a = b.anchors
     cdef Motion* m = &b.filters[0].motion
     cdef double lead = r.ahead - b.filters[0].delay, time = b.time + lead, span, noise
-    cdef Vec measured, reckoned, velocity
+    cdef Vec measured, reckoned
     if b.anchored == 0 or by_velocity != b.anchors_are_velocities:
         b.anchored, b.anchors_are_velocities = 0, by_velocity
         b.once = b.twice = vec(0, 0, 0)
     if b.anchored and not by_velocity and time - a[0].time > 0.1:
-        m.velocity = level_if_unknown(scaled(minus(r.position, a[0].measured), 1 / (time - a[0].time)))
+        measured = level_if_unknown(minus(r.position, a[0].measured))
+        m.velocity = scaled(measured, 1 / (time - a[0].time))
     elif not by_velocity:
         m.velocity = vec(0, 0, 0)
     elif isnan(r.velocity.z):
@@ -177,7 +180,8 @@ cdef void branch(Bank* b, Vec reckoned, Vec force, double tilt_variance) noexcep
             f.covariance[ATTITUDE + i][ATTITUDE + j] += (
                 squared(M_PI / HYPOTHESES) * part(axis, i) * part(axis, j)
             )
-    forget(f, GYRO_BIAS, 3, min(f.covariance[GYRO_BIAS + 2][GYRO_BIAS + 2] * 4, squared(GYRO_BIAS_SIGMA)))
+    cdef double bias_variance = 4 * f.covariance[GYRO_BIAS + 2][GYRO_BIAS + 2]  # small after a rest
+    forget(f, GYRO_BIAS, 3, min(bias_variance, squared(GYRO_BIAS_SIGMA)))
     forget(f, ACCEL_BIAS, 3, squared(ACCEL_BIAS_SIGMA))
     forget(f, COMPASS_OFFSET, 1, squared(b.tuning.declination_sigma))
     f.motion.accel_bias = vec(0, 0, 0)
@@ -224,7 +228,8 @@ cdef Misses correct(const Bank* b, Filter* f, const Reading* r) noexcept nogil:
     cdef double gate = squared(b.tuning.gate), excess, volume = 1
     cdef Vec arm = times(&m.to_world, b.tuning.lever)
     cdef Vec swing = times(&m.to_world, cross(minus(b.gyro, m.gyro_bias), b.tuning.lever))
-    cdef Vec place = plus(plus(m.position, arm, 1), plus(m.velocity, m.acceleration, lead / 2), lead)
+    cdef Vec mean_velocity = plus(m.velocity, m.acceleration, lead / 2)
+    cdef Vec place = plus(plus(m.position, arm, 1), mean_velocity, lead)
     cdef Vec speed = plus(plus(m.velocity, swing, 1), m.acceleration, r.velocity_ahead - f.delay)
     cdef Misses misses
     cdef int i
@@ -286,7 +291,9 @@ cdef void correct_all(Bank* b, const Reading* r, double dt) noexcept nogil:
     b.height_refused_for = b.height_refused_for + dt if misses.height > gate else 0
     b.misfit += blend(min(dt, 0.4), 2.0) * ((misses.velocity > gate) - b.misfit)
     b.doubt *= 1 - blend(dt, 30.0)
-    if b.misfit > DIVERGED or (
+    if b.misfit > DIVERGED and b.doubt < 0.5:
+        loosen(b, r)
+    elif b.misfit > DIVERGED or (
         b.refused_for > PATIENCE and not has_velocity and b.time - b.reset_at < 10 * PATIENCE
     ):
         realign(b)
@@ -297,6 +304,16 @@ cdef void correct_all(Bank* b, const Reading* r, double dt) noexcept nogil:
     elif b.height_refused_for > PATIENCE:
         b.counts.resets += 1
         relocate(b, r, False)
+
+
+cdef void loosen(Bank* b, const Reading* r) noexcept nogil:
+    """The first remedy, enough after a glitch or a clipped IMU: keep the attitude, but doubt it."""
+    cdef int k
+    b.counts.resets += 1
+    b.doubt, b.misfit = b.doubt + 1, DIVERGED / 2
+    for k in range(b.size):
+        forget(&b.filters[k], ATTITUDE, 3, squared(0.2))
+    relocate(b, r, True)
 
 
 cdef void realign(Bank* b) noexcept nogil:

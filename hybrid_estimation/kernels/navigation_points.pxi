@@ -1,8 +1,8 @@
 # One track point for each fix: fused if the filter is running, else the fix as it came.
 
 cdef double LEAP = 200.0  # m; a longer step that no speed explains begins a new segment
-cdef double SUSPECT = 0.2  # recent share of outlying velocities at which the fix is the better point
-cdef double UNTRUSTED = 2.0  # recent alignments at which the same holds
+cdef double SUSPECT = 0.2  # recent share of outlying velocities at which the fix is the better
+cdef double UNTRUSTED = 2.0  # recent remedies at which the same holds
 
 
 cdef void add_fix(Stream* s, Fix fix) noexcept nogil:
@@ -43,8 +43,8 @@ cdef void release(Stream* s, bint at_once) noexcept nogil:
         point, fused = fix.point, False
         if can_fuse(s, fix):
             fused = fuse_fix(s, fix, &point)
-        if s.first_fix and (leaps(s, fix, fused) or fix.after_jump or fix.epoch != s.last_fix.epoch):
-            s.segment += 1
+        if s.first_fix:
+            s.segment += leaps(s, fix, fused) or fix.after_jump or fix.epoch != s.last_fix.epoch
         s.last_fix = fix[0]
         s.last_fix.point = point
         s.first_fix += 1
@@ -67,6 +67,7 @@ cdef void pair(Stream* s, Fix* fix) noexcept nogil:
     """Give a fix the velocity that the receiver measured with it."""
     cdef Queue* q = &s.velocities
     cdef Quat to_map
+    cdef double climb
     s.paired = False
     while q.first < q.end and seconds(front(q).stamp, fix.stamp) <= VELOCITY_LEAD:
         if seconds(fix.stamp, front(q).stamp) <= VELOCITY_WAIT:
@@ -85,7 +86,9 @@ cdef void pair(Stream* s, Fix* fix) noexcept nogil:
 cdef inline bint can_fuse(Stream* s, const Fix* fix) noexcept nogil:
     if not s.running or seconds(fix.stamp, s.started_at) < VELOCITY_WAIT:
         return False
-    if seconds(fix.stamp, s.last_imu.stamp) > IMU_SILENCE or not 0 < s.last_period <= s.bank.tuning.slowest_imu_period:
+    if seconds(fix.stamp, s.last_imu.stamp) > IMU_SILENCE:
+        return False
+    if not 0 < s.last_period <= s.bank.tuning.slowest_imu_period:
         return False
     s.counts.late += fix.stamp < s.bank_at
     return fix.stamp >= s.bank_at
@@ -95,6 +98,7 @@ cdef bint fuse_fix(Stream* s, const Fix* fix, Point* point) noexcept nogil:
     """Correct the bank, and replace the point by its state at the fix's stamp if that is sound."""
     cdef Motion then
     cdef Step last
+    cdef double age
     cdef int64_t k
     if fix.stamp > s.queued_to:
         coast(s, fix.stamp)
@@ -112,9 +116,8 @@ cdef bint fuse_fix(Stream* s, const Fix* fix, Point* point) noexcept nogil:
         describe(s, &then, point)
         return True
     if not isnan(point.velocity.x):  # allow for the delay, so that the track does not step
-        point.position = plus(
-            point.position, level_if_unknown(point.velocity), s.present.delay - s.present.position_lead
-        )
+        age = s.present.delay - s.present.position_lead
+        point.position = plus(point.position, level_if_unknown(point.velocity), age)
     return False
 
 

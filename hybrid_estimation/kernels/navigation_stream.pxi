@@ -116,7 +116,8 @@ cdef inline void add_imu(Stream* s, Sample sample) noexcept nogil:
 
 cdef void take_imu(Stream* s, const Sample* sample) noexcept nogil:
     cdef double dt = seconds(sample.stamp, s.last_imu.stamp)
-    cdef bint too_slow = s.imu_clock.seen > 5 and s.imu_clock.period > s.bank.tuning.slowest_imu_period
+    cdef bint rate_is_known = s.imu_clock.seen > 5
+    cdef bint too_slow = rate_is_known and s.imu_clock.period > s.bank.tuning.slowest_imu_period
     cdef bint broken = s.running and not 0 < dt <= IMU_SILENCE
     cdef Step step
     if broken or (s.running and sample.stamp <= s.queued_to):
@@ -237,13 +238,16 @@ cdef void refresh(Stream* s) noexcept nogil:
 
 
 cdef void settle_present(Stream* s) noexcept nogil:
+    """Note the uncertainty of a present that has just been derived."""
     cdef Motion* m = &s.present.motion
     cdef Sample* newest = &s.mag.items[(s.mag.end - 1) & (READINGS - 1)]
+    cdef double variances[MOVING]
+    cdef double miss
     s.refreshed_at, s.heading_spread = s.queued_to, heading_spread(&s.bank)
     if s.bank.phase != AIDED and not s.bank.has_heading and s.mag.first < s.mag.end:
         # The bank has not reached the compass yet, but the present need not wait for it.
-        turn_world(&s.present, rotation(vec(0, 0, heading_error(&s.bank, times(&m.to_world, newest.value)))))
-    cdef double variances[MOVING]
+        miss = heading_error(&s.bank, times(&m.to_world, newest.value))
+        turn_world(&s.present, rotation(vec(0, 0, miss)))
     honest_variances(s, &s.present, variances)
     s.sigmas[0] = sqrt(0.5 * (variances[POSITION] + variances[POSITION + 1]))
     s.sigmas[1] = sqrt(0.5 * (variances[VELOCITY] + variances[VELOCITY + 1]))
