@@ -185,7 +185,7 @@ def flights(seeds):
         for form in forms.values():
             try:
                 e = mobility(track, **form)
-                cells.append(f"{1e3 * e.mu:.2g} / {1e3 * e.sigma:.2g} / {e.mean_duration:.3g}")
+                cells.append(f"{1e3 * e.mu:.3g} / {1e3 * e.sigma:.3g} / {e.mean_duration:.3g}")
             except InputError:
                 cells.append("too few samples")
         e = mobility(track)

@@ -63,9 +63,9 @@ class MobilityEstimate:
 
     @property
     def lambda_range(self) -> tuple[float, float]:
-        """Lambda's 95% interval, widened to the refits where there are doubts."""
-        ends = [self.mean_duration, *self.intervals.get("lambda", ())]
-        ends = [x for x in (*ends, *(self.refits.values() if self.doubts else ())) if x == x]
+        """Lambda's 95% interval, widened to the refits if it is in doubt or unknown."""
+        ends = [x for x in self.intervals.get("lambda", ()) if not math.isnan(x)]
+        ends += [self.mean_duration, *(self.refits.values() if self.doubts or not ends else ())]
         return min(ends), max(ends)
 
     def describe(self) -> str:
@@ -88,7 +88,7 @@ class MobilityEstimate:
         names, numbers = max(map(len, self.values)), max(map(len, cells))
         for p, cell in zip(self.model.parameters, cells, strict=True):
             lines.append(f"  {p.name:<{names}}  {cell:<{numbers}}  {p.meaning}")
-        if self.left_out == self.left_out:
+        if not math.isnan(self.left_out):
             lines.append(f"Left out as hovering or on the ground: {self.left_out:.0%} of the track")
         return "\n".join(lines)
 

@@ -42,7 +42,8 @@ class RunLengthFilter:
     def _tune(self, values: Values, period: float) -> None:
         mean, spread = (values[p.name] for p in self.model.laws[0].parameters)
         hazards = self.model.switching.markov_hazards(values, period)
-        self.runs.tune(mean, spread, self.model.noise(values)[0], *hazards)
+        (noise,) = self.model.noise(values)
+        self.runs.tune(mean, min(max(spread, 1e-20 * noise), 1e20 * noise), noise, *hazards)
 
 
 def _as_vector(sums: Floats, block: Observations) -> Floats:

@@ -87,7 +87,7 @@ class Problem:
             size = float(np.abs(column).max())
             scatter = max(float(column.std()), 1e-3 * size)
             if np.ptp(column) > 1e-12 * size and scatter > 1e-20:
-                floor = _FINEST * scatter
+                floor = max(_FINEST * scatter, _rounding(column))
                 guess = float(np.median(np.abs(step))) / (0.6745 * math.sqrt(2))
                 guess = max(guess, 0.03 * scatter)
                 guesses[channel.noise] = max(guess, guesses.get(channel.noise, 0.0))
@@ -95,3 +95,11 @@ class Problem:
         if flat := [c.name for c in self.model.channels if c.noise not in guesses]:
             raise TooLittleDataError(f"{flat[0]} never changes, so there is no manoeuvre to learn")
         return guesses, floors
+
+
+def _rounding(column: Floats) -> float:
+    """The noise that rounding added, if most neighbouring values are one step apart; else 0."""
+    gaps = np.diff(np.unique(column[:10_000]))
+    if not 4 <= len(gaps) < min(len(column), 10_000) / 4:
+        return 0.0
+    return float(gaps.min()) / math.sqrt(12) if np.median(gaps) < 1.01 * gaps.min() else 0.0

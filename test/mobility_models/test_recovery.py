@@ -155,6 +155,14 @@ def test_the_fit_has_no_preferred_scale(scale):
     assert scaled == pytest.approx(expected, rel=2e-3)
 
 
+def test_equal_samples_from_coarse_rounding_do_not_pass_for_zero_noise():
+    data = observations(SMOOTH_TURN, PAPER | {"noise": 1.5e-4}, [3000])
+    data.values[:] = np.round(data.values / 5e-4) * 5e-4
+    fit = fit_offline(Problem(SMOOTH_TURN), data, MobilitySettings())
+    assert fit.values["noise"] == pytest.approx(np.hypot(1.5e-4, 5e-4 / 12**0.5), rel=0.2)
+    assert fit.values["lambda"] == pytest.approx(PAPER["lambda"], rel=0.3)
+
+
 def test_a_true_model_raises_no_doubt_and_smoothed_curvature_does():
     data = observations(SMOOTH_TURN, PAPER | {"noise": 1e-4}, [3000])
     sound = estimate_offline(Problem(SMOOTH_TURN), data, MobilitySettings())

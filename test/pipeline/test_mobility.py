@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -186,6 +187,14 @@ def test_the_command_prints_saves_and_restarts(curvature, tmp_path, capsys):
     online = json.loads(capsys.readouterr().out)
     assert online.keys() == offline.keys()
     assert 3.8 < online["lambda"] <= 4
+
+
+def test_the_manuals_own_model_recovers_its_parameters():
+    manual = (Path(__file__).parents[2] / "docs" / "mobility.md").read_text(encoding="utf-8")
+    names = {}
+    exec(manual.split("## Adding a model")[1].split("```python")[1].split("```")[0], names)
+    for name, value in names["truth"].items():
+        assert abs(names["fit"].values[name] - value) < 4 * names["fit"].errors[name]
 
 
 def test_a_hand_flown_plane_gets_a_range(data):
