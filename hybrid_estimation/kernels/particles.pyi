@@ -18,16 +18,18 @@ def advance_particles(
     moments: ArrayLike,  # (rows, moments)
     log_nominal: ArrayLike | None,  # (rows,): of the nominal duration in samples
     weights: ArrayLike,  # (particles,)
-    ages: ArrayLike,  # (particles,)
     carried: ArrayLike,  # (particles, states + channels): state, then squared noise
-    past: ArrayLike,  # (particles, 5 + moments + channels): statistics of ended manoeuvres
+    cohort: ArrayLike,  # (particles,): those that began at one sample share a row of the next two
+    ages: ArrayLike,  # (cohorts,)
+    past: ArrayLike,  # (cohorts, 5 + moments + channels): statistics of ended manoeuvres
     resample_below: float,  # share of the particles that the effective size may fall to
     seed: int,
 ) -> tuple[
     float,  # log-likelihood
     NDArray[np.intc],  # each particle's row
     _Floats,  # weights
-    _Floats,  # ages
     _Floats,  # carried
+    NDArray[np.intc],  # cohort
+    _Floats,  # ages, with one more cohort for each sample
     _Floats,  # past
 ]: ...

@@ -22,10 +22,10 @@ cdef enum:
 
 cdef struct Particle:  # followed in memory by its state and its squared noise
     int row  # of the characteristic in the tables
-    int origin  # the particle that it was on entry, or their number plus the step of its switch
+    int cohort  # those that began at one sample share their age and their past
 
 cdef struct Work:
-    Py_ssize_t count, length, rows, moments, oldest
+    Py_ssize_t count, cohorts, length, rows, moments, oldest
     const double* drive
     const unsigned char* first
     const double* half_precision
@@ -43,7 +43,7 @@ cdef struct Work:
     double* spare
     double* weights
     double* exponents
-    double* by_start  # the switching weight of the manoeuvres that began at each step
+    double* by_cohort  # the weight that switches
     int* chosen
     double resample_below
     uint64_t random
@@ -147,7 +147,7 @@ cdef inline inlined_int _choose(Work* w, Py_ssize_t t, Py_ssize_t width) noexcep
     else:
         for i in range(count):
             p = <Particle*> (w.cloud + i * width)
-            age = min(max(<Py_ssize_t> w.ages[p.origin] + t, 1), w.oldest)
+            age = min(max(<Py_ssize_t> w.ages[p.cohort] + t, 1), w.oldest)
             listed[chosen] = i
             chosen += _uniform(&random) < w.hazard[w.hazard_row[p.row] * w.oldest + age - 1]
     w.random = random
@@ -158,7 +158,7 @@ cdef inline inlined_int _close(
     Work* w, Shape shape, Py_ssize_t moments, Py_ssize_t t, Py_ssize_t chosen
 ) noexcept nogil:
     """Average the statistics of the manoeuvres that end, as the past of those that begin."""
-    cdef Py_ssize_t width = 1 + shape.states + shape.channels, count = w.count, k, i, j
+    cdef Py_ssize_t width = 1 + shape.states + shape.channels, newest = w.cohorts + t, k, i, j
     cdef Py_ssize_t size = MOMENTS + moments + shape.channels
     cdef double past[MOST_STATISTICS]
     cdef double weight, ratio, total = 0, young = 0
@@ -166,31 +166,26 @@ cdef inline inlined_int _close(
     cdef Particle* p
     for j in range(size):
         past[j] = 0
-    memset(w.by_start, 0, t * sizeof(double))
+    memset(w.by_cohort, 0, newest * sizeof(double))
     for k in range(chosen):
         i = w.chosen[k]
         p, weight = <Particle*> (w.cloud + i * width), w.weights[i]
-        total += weight
-        if p.origin >= count:
-            w.by_start[p.origin - count] += weight
-        else:
-            young += weight * (w.ages[p.origin] + t == 1)
-            for j in range(size):
-                past[j] += weight * w.past[p.origin * size + j]
+        w.by_cohort[p.cohort] += weight
         for j in range(moments):
             past[MOMENTS + j] += weight * w.row_moments[p.row * moments + j]
         values = w.cloud + i * width + 1 + shape.states
         for j in range(shape.channels):
             past[MOMENTS + moments + j] += weight * values[j]
         if w.log_nominal != NULL and not w.first[t]:
-            ratio = log(w.ages[p.origin] + t) - w.log_nominal[p.row]
+            ratio = log(w.ages[p.cohort] + t) - w.log_nominal[p.row]
             past[LOG_RATIO] += weight * ratio
             past[LOG_RATIO_SQUARED] += weight * ratio * ratio
-    for k in range(t):
+    for k in range(newest):
+        weight = w.by_cohort[k]
+        total += weight
+        young += weight * (w.ages[k] + t == 1)
         for j in range(size):
-            past[j] += w.by_start[k] * w.past[(count + k) * size + j]
-    if t:
-        young += w.by_start[t - 1]
+            past[j] += weight * w.past[k * size + j]
     if w.first[t]:
         past[FRESH] -= young
     else:
@@ -198,7 +193,7 @@ cdef inline inlined_int _close(
     past[MANOEUVRES] += total
     past[FRESH] += total
     for j in range(size):
-        w.past[(count + t) * size + j] = past[j] / total
+        w.past[newest * size + j] = past[j] / total
     return 0
 
 
@@ -212,16 +207,16 @@ cdef inline inlined_int _observe(Work* w, Shape shape, Py_ssize_t t) noexcept no
     cdef double* values = w.cloud
     cdef double* exponents = w.exponents
     cdef double exponent
-    cdef int newest = w.count + t
+    cdef int newest = w.cohorts + t
     cdef Particle p
     for i in range(w.count):
         p = (<Particle*> values)[0]
         exponent = follow(
-            shape, (start_maps if p.origin == newest else stay_maps) + p.row * size, drive,
+            shape, (start_maps if p.cohort == newest else stay_maps) + p.row * size, drive,
             half_precision, values + 1, values + 1 + shape.states,
         )
         if w.start_dets != NULL:
-            exponent += (w.start_dets if p.origin == newest else w.stay_dets)[p.row]
+            exponent += (w.start_dets if p.cohort == newest else w.stay_dets)[p.row]
         exponents[i] = exponent
         values += width
     return 0
@@ -258,7 +253,7 @@ cdef inline inlined_int _advance(Work* w, Shape shape, Py_ssize_t moments) noexc
             _close(w, shape, moments, t, chosen)
         for k in range(chosen):
             values = w.cloud + w.chosen[k] * width
-            (<Particle*> values)[0] = Particle(fresh, count + t)
+            (<Particle*> values)[0] = Particle(fresh, w.cohorts + t)
             for j in range(1, width):
                 values[j] = 0
             fresh = fresh + 1 if fresh + 1 < rows else count
@@ -311,7 +306,7 @@ def resample(weights, double offset):
 
 def advance_particles(
     drive, first, maps, log_dets, noise, hazard, hazard_row, moments, log_nominal,
-    weights, ages, carried, past, double resample_below, uint64_t seed,
+    weights, carried, cohort, ages, past, double resample_below, uint64_t seed,
 ):
     """Filter a block of samples; see the stub for the shapes."""
     cdef const double[:, ::1] drives = np.ascontiguousarray(drive, dtype=np.float64)
@@ -323,6 +318,7 @@ def advance_particles(
     cdef const double[:, ::1] row_moments = np.ascontiguousarray(moments, dtype=np.float64)
     cdef double[::1] w = np.array(weights, dtype=np.float64)
     cdef Py_ssize_t count = w.shape[0], length = drives.shape[0], rows = affine.shape[1]
+    cdef Py_ssize_t cohorts = len(ages)
     cdef int channels = half_precision.shape[0]
     cdef Shape shape = Shape(affine.shape[2] - channels, channels, drives.shape[1])
     cdef Py_ssize_t size = MOMENTS + row_moments.shape[1] + channels, phases = affine.shape[0]
@@ -331,25 +327,26 @@ def advance_particles(
         and length < 2**30 and phases in (1, 2) and affine.shape[3] == shape.states + shape.drives
         and begins.shape[0] == length and hazard_rows.shape[0] == rows and hazards.shape[1]
         and 0 <= np.min(hazard_row) and np.max(hazard_row) < hazards.shape[0]
-        and row_moments.shape[0] == rows and np.shape(ages) == (count,)
+        and row_moments.shape[0] == rows and np.shape(cohort) == (count,)
+        and 0 <= np.min(cohort) and np.max(cohort) < cohorts and np.shape(ages) == (cohorts,)
         and (log_dets is None or np.shape(log_dets) == (phases, rows))
         and (log_nominal is None or np.shape(log_nominal) == (rows,))
         and np.shape(carried) == (count, shape.states + channels)
-        and np.shape(past) == (count, size) and size <= MOST_STATISTICS
+        and np.shape(past) == (cohorts, size) and size <= MOST_STATISTICS
     ):
         raise ValueError("the arrays' shapes do not agree")
     given = drive, maps, np.asarray(half_precision), weights, 0 if log_dets is None else log_dets
-    if not (all(np.abs(array).max() < 1e70 for array in given) and np.min(weights) >= 0):
+    if not (all(np.isfinite(np.sum(array)) for array in given) and np.min(weights) >= 0):
         raise ValueError("samples, coefficients, noise and weights must be finite")
 
     clouds = np.empty((2, count, 1 + shape.states + channels))
     clouds[0, :, 1:] = carried
     labels = clouds.view(np.intc)[:, :, :2]
-    labels[0, :, 0] = labels[0, :, 1] = np.arange(count, dtype=np.intc)
+    labels[0, :, 0], labels[0, :, 1] = np.arange(count, dtype=np.intc), cohort
     cdef double[:, :, ::1] cloud = clouds
     cdef double[:, ::1] pasts = np.concatenate([past, np.zeros((length, size))], dtype=np.float64)
     cdef double[::1] ages_at_entry = np.concatenate([ages, -np.arange(length)], dtype=np.float64)
-    cdef double[::1] exponents = np.empty(count), by_start = np.empty(length)
+    cdef double[::1] exponents = np.empty(count), by_cohort = np.empty(cohorts + length)
     cdef int[::1] chosen = np.empty(count + 2, dtype=np.intc)
     cdef const double[:, ::1] dets
     cdef const double[::1] nominal
@@ -370,13 +367,13 @@ def advance_particles(
     work.row_moments, work.ages, work.past = &row_moments[0, 0], &ages_at_entry[0], &pasts[0, 0]
     work.cloud, work.spare = &cloud[0, 0, 0], &cloud[1, 0, 0]
     work.weights, work.exponents, work.chosen = &w[0], &exponents[0], &chosen[0]
-    work.by_start, work.resample_below, work.random = &by_start[0], resample_below, seed
+    work.cohorts, work.by_cohort = cohorts, &by_cohort[0]
+    work.resample_below, work.random = resample_below, seed
     with nogil:
         _advance_any(&work, shape)
     side = 0 if work.cloud == &cloud[0, 0, 0] else 1
-    origins = labels[side, :, 1]
     constant = 0.5 * length * np.log(np.pi / np.asarray(half_precision)).sum()
     return (
         work.log_likelihood - float(constant), labels[side, :, 0], np.asarray(w),
-        np.take(ages_at_entry, origins) + length, clouds[side, :, 1:], np.take(pasts, origins, 0),
+        clouds[side, :, 1:], labels[side, :, 1], np.add(ages_at_entry, length), np.asarray(pasts),
     )

@@ -70,12 +70,12 @@ class ParticleFilter:
         self.characteristics = model.draw(values, self._rng, particles)
         self.weights = np.full(particles, 1 / particles)
         self._static = is_static(model, self.characteristics)
-        self._ages = np.zeros(particles)
+        self._cohort, self._ages = np.zeros(particles, dtype=np.intp), np.zeros(1)
         self._carried = np.zeros(fold(model, self.characteristics, self._static).maps.shape[1:3])
         moments = model.moments(self.characteristics)
         # The first sample ends these placeholders, which must leave nothing behind.
-        self._past = np.zeros((particles, COUNTS + moments.shape[1] + len(model.channels)))
-        self._past[:, COUNTS : COUNTS + moments.shape[1]] = -moments
+        self._past = np.zeros((1, COUNTS + moments.shape[1] + len(model.channels)))
+        self._past[:, COUNTS : COUNTS + moments.shape[1]] = -moments.mean(axis=0)
         self._counted = np.zeros(self._past.shape[1])
 
     def advance(self, values: Values, block: Observations) -> Floats:
@@ -86,7 +86,7 @@ class ParticleFilter:
         moments = model.moments(z)
         table = HazardTable(model, z, block.period, self._ages.max() + len(block))
         timed = not model.switching.markov
-        gain, rows, self.weights, self._ages, self._carried, self._past = advance_particles(
+        gain, rows, self.weights, self._carried, cohort, ages, past = advance_particles(
             block.drive,
             block.first | ((np.arange(len(block)) == 0) & (self._ages[0] == 0)),
             *fold(model, z, self._static),
@@ -96,16 +96,24 @@ class ParticleFilter:
             moments,
             np.log(table.nominal / block.period)[table.row] if timed else None,
             self.weights,
-            self._ages,
             self._carried,
+            self._cohort,
+            self._ages,
             self._past,
             self.resample_below,
             int(self._rng.integers(2**63)),
         )
         self.log_likelihood += gain
         self.characteristics = z.take(rows, axis=0)
-        total = self.weights @ self._past
-        total[1] -= self.weights @ (self._ages == 1)  # these have had no chance to switch yet
+        shares = np.bincount(cohort, self.weights, len(ages))
+        alive = shares > 0
+        self._cohort, self._ages, self._past = (
+            (np.cumsum(alive) - 1)[cohort],
+            ages[alive],
+            past[alive],
+        )
+        total = shares @ past
+        total[1] -= shares @ (ages == 1)  # these have had no chance to switch yet
         total[COUNTS:-channels] += self.weights @ moments.take(rows, axis=0)
         total[-channels:] += self.weights @ self._carried[:, -channels:]
         added, self._counted = total - self._counted, total
