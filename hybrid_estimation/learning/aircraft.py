@@ -1,7 +1,7 @@
 """Learning an aircraft's model from unlabelled tracks.
 
 The partner is fitted first, and its smoothed track suggests sets of modes. Each set is fitted by
-EM, and the best by BIC goes on to get guards. Noise has no closed-form M-step, so it is fitted by
+EM, and the best by AIC goes on to get guards. Noise has no closed-form M-step, so it is fitted by
 direct ascent of the likelihood between rounds of EM.
 """
 
@@ -122,7 +122,7 @@ class _Training:
         self.scale = self.survey.scale
 
     def best_of(self, options: Sequence[Automaton]) -> Automaton:
-        """Fit each set of modes to the sample, and keep the best by BIC, with wind if that pays."""
+        """Fit each set of modes to the sample, and keep the best by AIC, with wind if that pays."""
         shares = np.linspace(0.1, 0.4, len(options))
         fits = [
             self._fitted(option, shares[k], may_refuse=k > 0) for k, option in enumerate(options)
@@ -188,7 +188,7 @@ class _Training:
             return -math.inf, fit.parameters
         automaton, log_likelihood = polish(fit.parameters, knobs, self._score, rounds=4)
         size = len(knobs) + len(automaton.modes) + np.sum(sums.switches > 1)
-        return log_likelihood - 0.5 * size * math.log(len(self.fixes.dt)), automaton
+        return log_likelihood - size, automaton
 
     def _noise_knobs(self, automaton: Automaton) -> list[Knob[Automaton]]:
         return measurement_knobs(self.scale, self.fixes) + motion_knobs(automaton, self.survey)

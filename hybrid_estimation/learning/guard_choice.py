@@ -19,15 +19,22 @@ from hybrid_estimation.settings.learning import FEATURE_FAMILIES, LearningSettin
 
 _FLOOR = 0.01
 _STRAY_SHARE = 0.05  # of switches, that a fit may put down to chance
-_PENALTIES = (3.0, 0.3, 0.03, 0.003)
+_PENALTIES = (3.0, 1.0, 0.3, 0.1, 0.03, 0.01, 0.003)
 _LINEAR_PENALTIES = (0.1, 1e-3, 1e-4, 1e-5)  # a sharp edge to a wide field needs large weights
 _FIT_ROUNDS = 4
 _FEWEST_SWITCHES = 1.5  # expected, for an exit to get a guard
 _LEAST_GAIN = 3.0  # nats
-_STANDARD_ERRORS = 1.0  # by which a guard must beat having none
-_THRESHOLD_BONUS = (
-    1.05  # a threshold is easier to trust than a curve; twice so if it holds anywhere
-)
+_STANDARD_ERRORS = 0.5  # by which a guard must beat having none
+_RUNS = 12
+# What a held-out gain is worth, by family and by whether the guard is a plain threshold. Thresholds
+# are the easiest to trust, and curves that know nothing of the legs carry over worst to new flying.
+_CREDIT = {
+    ("dwell", True): 1.1,
+    ("linear", True): 1.05,
+    ("reversal", False): 1.0,
+    ("dwell", False): 0.7,
+    ("radial", False): 0.7,
+}
 
 
 @dataclass(frozen=True)
@@ -93,10 +100,7 @@ def _merit(choices: Sequence[Choice]) -> float:
         or gains.sum() < _STANDARD_ERRORS * math.sqrt(len(gains)) * gains.std()
     ):
         return 0.0
-    plain = _is_threshold(choices[0].terms)
-    return float(gains.sum()) * _THRESHOLD_BONUS ** (
-        plain * (1 + (choices[0].family in FRAME_FREE))
-    )
+    return float(gains.sum()) * _CREDIT[choices[0].family, _is_threshold(choices[0].terms)]
 
 
 def _is_threshold(terms: Sequence[Term]) -> bool:
@@ -136,6 +140,7 @@ def _trials(
     own_image = _pooled(automaton, family) and not automaton.modes[mode].side
     real = steps[: len(examples[mode])] if own_image else steps
     blocks = np.unique(real.block, return_inverse=True)[1]
+    steps = replace(steps, block=_runs(steps))
     for terms in forms_of(family, automaton.modes[mode], scale, steps, seed):
         problem = HazardProblem(terms, FEATURES, steps)
         penalty, gains = problem.held_out(
@@ -146,6 +151,19 @@ def _trials(
                 HazardProblem((), FEATURES, real)
             )
         yield Choice(family, tuple(terms), penalty, np.bincount(blocks, gains).astype(np.float64))
+
+
+def _runs(steps: Examples) -> Ints:
+    """Runs of blocks with about equal numbers of switches, to be held out whole.
+
+    A guard is used on later flying. Holding out scattered blocks would flatter one that has only
+    memorised the neighbouring legs.
+    """
+    blocks = np.unique(steps.block, return_inverse=True)[1]
+    switches = np.bincount(blocks, steps.switched.sum(axis=1))
+    return (_RUNS * (np.cumsum(switches) - switches / 2) / (switches.sum() + 1e-9)).astype(
+        np.int64
+    )[blocks]
 
 
 def _plain_scores(problem: HazardProblem) -> Floats:

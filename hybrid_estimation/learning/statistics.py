@@ -17,6 +17,7 @@ _PRIOR_SWITCHES = 0.05  # of each kind, so that none is impossible
 _PASSING_SHARE = 0.15  # of all turning
 _PASSING_HALF_TURNS = 0.15  # mean stay
 _ROLL_HALF_TURNS = 0.1
+_MOST_SWITCHES = 2  # per half turn; beyond it, modes flicker to imitate noise
 _MIRROR_HALF_TURNS = 0.5  # how much of its mirror image's flying a turn borrows
 
 
@@ -66,26 +67,23 @@ def maximise_modes(automaton: Automaton, sums: ModeSums, scale: Scale) -> Automa
         sums.switches + share[:, None] * sums.switches[np.ix_(images, images)] + _PRIOR_SWITCHES
     )
     seconds = sums.stayed + share * sums.stayed[images] + _PRIOR_SWITCHES * count * scale.half_turn
-    modes = list(automaton.modes)
-    for index, mode in enumerate(modes):
-        if mode.side:
-            image, old = images[index], abs(mode.turn_rate)
-            angle = (
-                mode.side * sums.turned[index]
-                + share[index] * modes[image].side * sums.turned[image]
-            )
-            time = sums.turning[index] + share[index] * sums.turning[image]
-            rate = (angle + old * scale.period) / (time + scale.period)  # an unused mode stays put
-            modes[index] = replace(
-                mode,
-                turn_rate=mode.side
-                * float(
-                    np.clip(
-                        rate, max(old / 2, min(old, 1.1 * slowest_turn(scale))), min(2 * old, 100)
-                    )
-                ),
-            )
     rates = switches / seconds[:, None] * (1 - np.eye(count))
+    if not any(mode.top_acceleration for mode in automaton.modes):
+        rates /= np.maximum(rates.sum(axis=1, keepdims=True) * scale.half_turn / _MOST_SWITCHES, 1)
+    sides = np.array([mode.side for mode in automaton.modes])
+    if np.count_nonzero(sides) > 2:  # untied, one side's gentle turn could become its steep one
+        share = np.ones(count)
+    old, angles = np.abs([mode.turn_rate for mode in automaton.modes]), sides * sums.turned
+    # One step at the old rate counts too, so that an unused mode stays put.
+    new = (angles + share * angles[images] + old * scale.period) / (
+        sums.turning + share * sums.turning[images] + scale.period
+    )
+    least = np.maximum(old / 2, np.minimum(old, 1.1 * slowest_turn(scale)))
+    turn_rates = sides * np.clip(new, least, np.minimum(2 * old, 100))
+    modes = [
+        replace(mode, turn_rate=rate)
+        for mode, rate in zip(automaton.modes, turn_rates.tolist(), strict=True)
+    ]
     return replace(automaton, modes=tuple(modes), switch_rates=as_matrix(rates))
 
 
