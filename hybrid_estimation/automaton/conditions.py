@@ -71,12 +71,17 @@ def condition(guard: Guard, own: str, target: str, context: Context) -> str | No
     if any(isinstance(term, RadialTerm) for term, _ in curved) and context.typical and slopes:
         # Beside bells, a slope is no boundary of its own.
         return f"near {_point({name: context.value(name) for name in slopes}, context)}, typically"
+    margin += sum(weight * context.value(name) for name, weight in slopes.items())
+    soft = isinstance(guard, HazardGuard)
+    gradual = soft and bool(context.typical) and margin < math.log(_SHARP_ODDS)
     clauses = [
-        _half_space(slopes, margin, context, soft=isinstance(guard, HazardGuard)),
+        # The boundary is where a switch is an even bet, or else where it typically happens.
+        _half_space(slopes, 0 if gradual else margin, context, soft),
         *_peaks([(t, w) for t, w in curved if isinstance(t, BumpTerm)], context),
         *(_regions(t, w, context) for t, w in curved if isinstance(t, RadialTerm)),
     ]
-    return " and ".join(clause for clause in clauses if clause) or None
+    words = " and ".join(clause for clause in clauses if clause)
+    return f"{words} (gradually)" if words and gradual else words or None
 
 
 def _values(term: Term, context: Context) -> Floats:
@@ -107,15 +112,10 @@ def _half_space(slopes: dict[str, float], margin: float, context: Context, soft:
         return ""
     names = sorted(effects, key=effects.__getitem__, reverse=True)
     kept = {name: slopes[name] for name in names if effects[name] > _NEGLIGIBLE_SHARE * strongest}
-    at_switch = margin + sum(w * context.value(name) for name, w in slopes.items())
-    gradual = soft and bool(context.typical) and at_switch < math.log(_SHARP_ODDS)
-    # The boundary is where a switch is an even bet, or else where it typically happens.
-    limit = sum(w * context.value(name) for name, w in kept.items()) - (0 if gradual else at_switch)
+    limit = sum(w * context.value(name) for name, w in kept.items()) - margin
     if context.speed is not None and kept.keys() <= {"x", "y", "vx", "vy"}:
-        words = _place_and_course(kept, limit, context, context.speed)
-    else:
-        words = _inequality(kept, limit, context)
-    return f"{words} (gradually)" if gradual else words
+        return _place_and_course(kept, limit, context, context.speed)
+    return _inequality(kept, limit, context)
 
 
 def _inequality(slopes: dict[str, float], limit: float, context: Context) -> str:
