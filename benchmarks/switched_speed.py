@@ -174,7 +174,8 @@ def forward_backward():
         theirs = _jitted(hmm_smoother, *jax.device_put((initial, transitions, logs)))
         ours = partial(Smoothing, logs, initial, transitions, all_pairs=True)
         assert_allclose(ours().pairs[::97], np.asarray(theirs().trans_probs)[::97], atol=1e-9)
-        times = peers.race({"dynamax": theirs, "ours": ours})
+        # Not in turns: each would time the system taking back the other's half gigabyte.
+        times = peers.race({"dynamax": theirs}) | peers.race({"ours": ours})
         yield f"{modes} modes, {samples:,} samples", samples, times
 
 

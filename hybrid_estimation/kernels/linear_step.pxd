@@ -172,13 +172,13 @@ cdef inline double weigh(
     int modes, const double* peaks, const double* distances, double least, double* weights
 ) noexcept nogil:
     """Each mode's peak density times exp(-½ (distance - least)); returns their sum."""
-    cdef double heights[WIDTH]
+    cdef double heights[MAX_MODES]
     cdef Lanes sums = every(0)
     cdef int g, j
+    for j in range(WIDTH * group_count(modes)):
+        heights[j] = wide_exp(max(-0.5 * fabs(distances[j] - least), -700))
     for g in range(group_count(modes)):
-        for j in range(WIDTH):
-            heights[j] = wide_exp(max(-0.5 * fabs(distances[g * WIDTH + j] - least), -700))
-        (<Lanes*>weights)[g] = (<const Lanes*>peaks)[g] * (<Lanes*>heights)[0]
+        (<Lanes*>weights)[g] = (<const Lanes*>peaks)[g] * (<Lanes*>heights)[g]
         sums += (<Lanes*>weights)[g]
     return across(sums)
 
@@ -213,12 +213,13 @@ cdef inline double measure(
             if k % 4 == 3 or k == m - 1:  # a longer product could overflow
                 peak, product = peak * root(product), every(1)
         (<Lanes*>peaks)[g] = peak
-    total = weigh(modes, peaks, distances, 0, belief.weights)
+    # Given a count that is known here, the compiler would unroll instead of vectorising.
+    total = weigh(system.modes, peaks, distances, 0, belief.weights)
     if not total > 1e-100:  # every mode is far off, and only the differences can be told
         least = INFINITY
         for j in range(modes):
             least = min(least, distances[j] if peaks[j] > 1e-280 else INFINITY)
-        total = weigh(modes, peaks, distances, least, belief.weights)
+        total = weigh(system.modes, peaks, distances, least, belief.weights)
     for g in range(group_count(modes)):
         (<Lanes*>belief.weights)[g] = (<Lanes*>belief.weights)[g] / every(total)
     return log(total) - 0.5 * (least + seen * log(2 * M_PI))

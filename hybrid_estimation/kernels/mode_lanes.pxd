@@ -60,8 +60,6 @@ cdef inline void transform(
     cdef int i, j, k
     for i in range(m):
         total = equation.offset[i]
-        for k in range(p):
-            total += equation.drive[i * p + k] * inputs[k]
         for k in range(n):
             total += gain[i * n + k] * given[k]
         out[i] = total
@@ -70,11 +68,15 @@ cdef inline void transform(
             for k in range(1, n):
                 total += gain[i * n + k] * given[n + at(k, j)]
             cross[i * n + j] = total
+    for i in range(m):
         for j in range(i + 1):
             total = equation.noise[at(i, j)]
             for k in range(n):
                 total += cross[i * n + k] * gain[j * n + k]
             out[m + at(i, j)] = total
+    for k in range(p):
+        for i in range(m):
+            out[i] += equation.drive[i * p + k] * inputs[k]
 
 
 cdef inline void absorb(
