@@ -1,6 +1,8 @@
 """A private ROS graph on localhost, with a probe node, for the node tests and benchmarks."""
 
+import ctypes
 import os
+import signal
 import subprocess
 import threading
 import time
@@ -24,6 +26,7 @@ from hybrid_estimation_msgs import msg
 
 PATIENCE = 90.0  # s; only a failure ever waits this long
 DEEP = QoSProfile(depth=10_000)
+_LIBC, _SET_PARENT_DEATH_SIGNAL = ctypes.CDLL(None), 1
 
 
 def until(condition, what="", patience=PATIENCE):
@@ -92,7 +95,7 @@ class Rig(ExitStack):
                 stdout=stream,
                 stderr=stream,
                 cwd=self.folder,
-                preexec_fn=os.setpgrp,
+                preexec_fn=_detach,
             )
         process.output = path.read_text
         self.callback(_stop, process)
@@ -175,10 +178,15 @@ class Status:
         return f"{self.message} {self.facts}"
 
 
+def _detach():
+    os.setpgrp()
+    _LIBC.prctl(_SET_PARENT_DEATH_SIGNAL, signal.SIGINT)  # so that a killed run leaves nothing
+
+
 def _stop(process):
     if process.poll() is None:
         family = process.children(recursive=True)
-        process.send_signal(2)
+        process.send_signal(signal.SIGINT)
         _, left = psutil.wait_procs([process, *family], timeout=15)
         for member in left:
             member.kill()
