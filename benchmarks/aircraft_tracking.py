@@ -1,6 +1,7 @@
 """The tracker away from ideal conditions, against the yardstick, and its speed."""
 
 import time
+from dataclasses import replace
 
 from benchmarks import aircraft_scoring as scoring  # isort: skip  (limits BLAS threads first)
 
@@ -11,6 +12,8 @@ from benchmarks import yardstick
 from hybrid_estimation.simulation.scenarios import Scenario, lawnmower, random_turns
 
 TRAINING, TESTS = range(5), range(100, 130)
+# The truth names a turn once half rolled in; the next fix at 5 Hz comes 0.1 s after, on average.
+HALF_ROLLED_IN = 0.5 * np.log(2) + 0.1
 
 
 def learned(scenarios, half_turn=scoring.HALF_TURN):
@@ -104,26 +107,26 @@ def multirotor(seed):
 
 
 def attitude():
-    """Seconds to see a turn that no guard foresaw, and the forecast, with and without the IMU."""
-    for label, source in (("with the IMU", "auto"), ("from fixes alone", "fixes")):
-        flights = [he.simulate("random-turns", seed=seed, duration=300) for seed in range(8)]
-        tracks = [he.read_track(flight.log, source=source) for flight in flights]
+    """Seconds from the start of an unforeseeable roll until the turn is seen, and the forecast."""
+    flights = [he.simulate("random-turns", seed=seed, duration=300) for seed in range(8)]
+    fixes = [he.read_track(flight.log, source="fixes") for flight in flights]
+    for label, tracks in {
+        "fused with the IMU": [he.read_track(flight.log) for flight in flights],
+        "fixes and their velocity": fixes,
+        "fixes alone": [replace(track, velocity=track.velocity * np.nan) for track in fixes],
+    }.items():
         model, delays, squares = he.learn(tracks[:3]), [], []
         for flight, track in zip(flights[3:], tracks[3:], strict=True):
-            tracked, truth = he.track(track, model), flight.truth_of(track)
+            tracked, mode = he.track(track, model), flight.truth_at(track.stamps).mode
             said = tracked.estimates.by_kind().mode
-            mode = flight.truth_at(track.stamps).mode
-            starts = np.flatnonzero((mode[1:] != mode[:-1]) & (mode[1:] != "straight")) + 1
-            for k in starts:
-                near = slice(max(k - 5, 0), k + 25)  # the truth names a turn once half rolled in
-                delays.append(0.2 * (np.argmax(np.append(said[near] == mode[k], True)) - 5))
-            squares.extend(
-                ((tracked.forecasts.positions[:-50] - truth.position[50:])[50:, :2] ** 2).sum(1)
-            )
-        print(
-            f"{label:26}turn seen after {np.mean(delays):.2f} s"
-            f"  forecast {np.sqrt(np.mean(squares)):.1f} m"
-        )
+            for k in np.flatnonzero((mode[1:] != "straight") & (mode[:-1] == "straight")) + 1:
+                if k > 25 and np.all(mode[k - 10 : k] == "straight"):
+                    seen = np.argmax(np.append(said[k - 2 : k + 25] == mode[k], True)) - 2
+                    delays.append(0.2 * seen + HALF_ROLLED_IN)
+            misses = tracked.forecasts.positions[:-50] - flight.truth_of(track).position[50:]
+            squares.extend((misses[50:, :2] ** 2).sum(axis=1))
+        delay, error = np.mean(delays), np.sqrt(np.mean(squares))
+        print(f"{label:26}turn seen after {delay:.2f} s  forecast {error:.1f} m")
 
 
 def speed(model):

@@ -82,10 +82,11 @@ class Noise:
     velocity: float  # m/s
     turn_rate: float  # rad/s
     dof: float
+    bank: float = 0.0  # rad/s, of the turn rate that a coordinated turn at that bank has; 0 unused
 
     def __post_init__(self) -> None:
         require_range("noise", (self.position, self.velocity, self.turn_rate), 1e-9, 1e6)
-        require_range("timing", self.timing, 0, 1e4)
+        require_range("timing and bank", (self.timing, self.bank), 0, 1e4)
         require_range("dof", self.dof, 1, 1e6)
 
 
@@ -168,6 +169,7 @@ class AircraftModel:
     height: Height = Height()
     origin: Origin | None = None  # what x and y in guards refer to
     forecast_spread: float = 1.0  # widens or narrows a forecast's sigma to fit outcomes
+    partner_spread: float = 1.0  # the same off the learned pattern, where the partner leads
     provenance: dict[str, Any] = field(default_factory=dict, compare=False)
 
     def __post_init__(self) -> None:
@@ -176,7 +178,7 @@ class AircraftModel:
             and not (self.partner.features or self.partner.wind),
             "the partner must have the unguarded modes straight and turn, and no wind",
         )
-        require_range("forecast_spread", self.forecast_spread, 1e-3, 1e3)
+        require_range("forecast spreads", (self.forecast_spread, self.partner_spread), 1e-3, 1e3)
         for mode in self.automaton.modes if self.automaton else ():
             words = _MODE_WORDS[mode.side]
             require(

@@ -6,9 +6,10 @@ origin. Near the origin that is ENU; unlike a tangent plane, it keeps level flig
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -44,7 +45,8 @@ class Origin:
     def to_geodetic(self, local: ArrayLike) -> Floats:
         """Rows of ``latitude, longitude, altitude`` from rows of ``x, y, z``."""
         x, y, z = np.moveaxis(np.asarray(local, dtype=np.float64), -1, 0)
-        longitude, latitude, _ = _ellipsoid().fwd(
+        longitude, latitude, _ = _solve(
+            _ellipsoid().fwd,
             np.full_like(x, self.longitude),
             np.full_like(x, self.latitude),
             np.degrees(np.arctan2(x, y)),
@@ -59,7 +61,8 @@ class Origin:
 
     def _geodesics(self, points: Floats) -> tuple[Floats, Floats, Floats]:
         latitude, longitude = points[..., 0], points[..., 1]
-        bearing, back_bearing, distance = _ellipsoid().inv(
+        bearing, back_bearing, distance = _solve(
+            _ellipsoid().inv,
             np.full_like(latitude, self.longitude),
             np.full_like(latitude, self.latitude),
             longitude,
@@ -75,6 +78,15 @@ def turned(vectors: Floats, angle: ArrayLike) -> Floats:
     result[..., 0] = cos * vectors[..., 0] - sin * vectors[..., 1]
     result[..., 1] = sin * vectors[..., 0] + cos * vectors[..., 1]
     return result
+
+
+def _solve(problem: Callable[..., Any], *columns: Floats) -> Floats:
+    """pyproj reads an array of one number as a scalar, which numpy deprecates."""
+    shape = np.shape(columns[0])
+    arguments = [
+        column.item() if column.size == 1 else column for column in map(np.asarray, columns)
+    ]
+    return np.reshape(problem(*arguments), (3, *shape))
 
 
 @cache

@@ -6,7 +6,7 @@ cdef class Forecaster:
     cdef readonly int width
     cdef const double[:, ::1] uniforms, normals
     cdef double[:, ::1] sums
-    cdef double longest_step, spread, on_pattern
+    cdef double longest_step, spread_on, spread_off, on_pattern
     cdef double base[2]
     cdef int step_count
 
@@ -14,5 +14,6 @@ cdef class Forecaster:
     cdef void fly_all(self, Imm automaton, Imm partner, double trust, double horizon) noexcept nogil
     cdef void fly_filter(self, Imm imm, double weight, double horizon) noexcept nogil
     cdef void summarise(
-        self, const HeightModel* model, const Height* height, double horizon, double* rows, bint whole
+        self, const HeightModel* model, const Height* height, double horizon, double* rows,
+        bint whole,
     ) noexcept nogil

@@ -29,9 +29,9 @@ cdef double NEGLIGIBLE_TRUST = 1e-3
 
 
 cdef class Forecaster:
-    """``spread`` scales the forecast's horizontal sigma."""
+    """``spreads`` scale the forecast's horizontal sigma on the learned pattern, and off it."""
 
-    def __init__(self, int futures, double longest_step, double spread):
+    def __init__(self, int futures, double longest_step, spreads):
         if futures < 2 * FEWEST_FUTURES or not longest_step > 0:
             raise ValueError(f"expected {2 * FEWEST_FUTURES} or more futures, and a positive step")
         # Any leading rows of a Kronecker sequence cover the unit cube evenly, and mirrored pairs
@@ -43,12 +43,17 @@ cdef class Forecaster:
         halves /= np.sqrt(np.mean(halves**2, axis=0))
         self.normals = np.concatenate([halves, -halves], axis=1).reshape(-1, NORMALS)
         self.sums = np.empty((MOST_STEPS + 1, WIDTH))
-        self.width, self.longest_step, self.spread = WIDTH, longest_step, spread
+        self.width, self.longest_step = WIDTH, longest_step
+        self.spread_on, self.spread_off = spreads
 
     cdef int count_steps(self, double horizon) noexcept nogil:
-        return <int>max(<double>FEWEST_STEPS, min(<double>MOST_STEPS, ceil(horizon / self.longest_step)))
+        return <int>max(
+            <double>FEWEST_STEPS, min(<double>MOST_STEPS, ceil(horizon / self.longest_step))
+        )
 
-    cdef void fly_all(self, Imm automaton, Imm partner, double trust, double horizon) noexcept nogil:
+    cdef void fly_all(
+        self, Imm automaton, Imm partner, double trust, double horizon
+    ) noexcept nogil:
         if trust < NEGLIGIBLE_TRUST or trust > 1 - NEGLIGIBLE_TRUST:
             trust = trust > 0.5
         self.step_count = self.count_steps(horizon * partner.pace)
@@ -91,15 +96,15 @@ cdef class Forecaster:
                     sums[SWITCH_TIME] += share * future.first_switch
 
     cdef void summarise(
-        self, const HeightModel* model, const Height* height, double horizon, double* rows, bint whole
+        self, const HeightModel* model, const Height* height, double horizon, double* rows,
+        bint whole,
     ) noexcept nogil:
         """Write a row for each step, or for the last alone."""
-        cdef double widening = self.spread ** 2
+        cdef double on = self.on_pattern
+        cdef double widening = on * self.spread_on**2 + (1 - on) * self.spread_off**2
         cdef const double* sums
         cdef Height later
         cdef int k
-        if widening < 1:  # it was measured on the learned pattern, and holds nowhere else
-            widening += (1 - widening) * (1 - self.on_pattern)
         for k in range(0 if whole else self.step_count, self.step_count + 1):
             sums, later = &self.sums[k, 0], height[0]
             rows[TIME] = horizon * k / self.step_count
@@ -112,5 +117,5 @@ cdef class Forecaster:
             if isnan(later.mean[0]):
                 rows[UP], rows[UP_UP] = 0, 1e12
             rows[SWITCHED] = min(sums[SWITCHED], 1.0)
-            rows[SWITCH_TIME] = sums[SWITCH_TIME] / sums[SWITCHED] if sums[SWITCHED] > 0 else horizon
+            rows[SWITCH_TIME] = sums[SWITCH_TIME] / sums[SWITCHED] if sums[SWITCHED] else horizon
             rows += WIDTH

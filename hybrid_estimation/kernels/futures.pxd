@@ -102,7 +102,9 @@ cdef inline void fly(Future* future, Imm imm, double now, double dt) noexcept no
     follow_legs(&future.legs, &imm.field, future.state)
 
 
-cdef inline void disturb(Future* future, const Motion* motion, double dt, double pace) noexcept nogil:
+cdef inline void disturb(
+    Future* future, const Motion* motion, double dt, double pace
+) noexcept nogil:
     cdef double speed = speed_of(future.state), root = sqrt(dt / pace), east = 1, north = 0
     cdef double along = sqrt(motion.along_variance) * root * next_normal(future)
     cdef double across = sqrt(motion.cross_variance) * root * next_normal(future)
@@ -124,7 +126,9 @@ cdef inline void coast(Future* future, Imm imm, double dt) noexcept nogil:
     advance(&imm.motions[future.mode], future.state, dt, imm.pace, &flow)
 
 
-cdef inline void exit_chances(const Future* future, Imm imm, double dt, double* chances, double* doubts) noexcept nogil:
+cdef inline void exit_chances(
+    const Future* future, Imm imm, double dt, double* chances, double* doubts
+) noexcept nogil:
     cdef void* guard = imm.guards[future.mode]
     cdef double features[FEATURES]
     cdef double scores[MAX_SCORES]
@@ -141,8 +145,10 @@ cdef inline void exit_chances(const Future* future, Imm imm, double dt, double* 
             doubts[j] = future.doubt
 
 
-cdef inline double switch_share(const Future* future, Imm imm, double dt, double stay_at_end) noexcept nogil:
-    """How far into the step the switch comes: where the guard was crossed, or anywhere if it is flat."""
+cdef inline double switch_share(
+    const Future* future, Imm imm, double dt, double stay_at_end
+) noexcept nogil:
+    """How far into the step the switch comes: at the guard's edge, or anywhere if it is flat."""
     cdef double chances[MAX_MODES]
     cdef double doubts[MAX_MODES]
     cdef double needed = future.threshold / future.survival, stay
@@ -166,6 +172,8 @@ cdef inline void take_exit(Future* future, Imm imm, const double* chances) noexc
     cdef const Motion* motion = &imm.motions[chosen]
     if imm.motions[future.mode].turn_rate * motion.turn_rate <= 0:
         future.turned = 0
-    future.state[RATE] = motion.turn_rate + sqrt(motion.spread_variance) * imm.pace * next_normal(future)
+    future.state[RATE] = motion.turn_rate + sqrt(
+        motion.spread_variance
+    ) * imm.pace * next_normal(future)
     future.mode, future.dwell = chosen, 0
     future.survival, future.threshold = 1, next_uniform(future)

@@ -43,7 +43,7 @@ cdef inline void merge(
 
 
 cdef inline void factor(int n, double* matrix, double* inverse_pivots) noexcept nogil:
-    """L·D·Lᵀ in place: L below the diagonal and D on it. A pivot that is not positive counts as 0."""
+    """L·D·Lᵀ in place: L below the diagonal and D on it. A negative pivot counts as 0."""
     cdef int i, j, k
     cdef double total
     for j in range(n):
@@ -152,7 +152,9 @@ cdef inline double observe(
     return correct(n, m, mean, cov, seen, spread, noise, error, tails, distance)
 
 
-cdef inline double reweigh(int count, double* weights, const double* log_likelihoods) noexcept nogil:
+cdef inline double reweigh(
+    int count, double* weights, const double* log_likelihoods
+) noexcept nogil:
     """Bayes' rule without underflow; returns the log of the evidence."""
     cdef double best = -INFINITY, total = 0
     cdef int i

@@ -47,7 +47,7 @@ cdef class Guard:
         self.floor, self.votes = floor, False
 
     def read_as_votes(self, contests, table):
-        """Score s votes for ``contests[s][0]`` if positive, else the other; the winner picks a row."""
+        """Score s votes for ``contests[s][0]`` if positive, else the other, to pick a row."""
         self.table = np.ascontiguousarray(table, dtype=np.float64)
         if self.table.shape[0] != self.table.shape[1]:
             raise ValueError("the table must have one row and one column per mode")
@@ -99,7 +99,10 @@ cdef class Guard:
                 add_row(count, scores, term.weights + (b + 1) * count, scale * share)
                 continue
             for b in range(term.size):
-                scale = features[term.features[b]] if term.kind == LINEAR else bell(term, b, features)
+                if term.kind == LINEAR:
+                    scale = features[term.features[b]]
+                else:
+                    scale = bell(term, b, features)
                 add_row(count, scores, term.weights + b * count, scale)
 
     cdef int likeliest(self, const double* scores) noexcept nogil:
@@ -126,7 +129,9 @@ cdef class Guard:
             elif term.kind == BUMPS:
                 b = locate(term, features[term.features[0]], &share)
                 if 0 < share < 1:
-                    height = (weights[(b + 1) * count] - weights[b * count]) * multiplier(term, features)
+                    height = (
+                        weights[(b + 1) * count] - weights[b * count]
+                    ) * multiplier(term, features)
                     slopes[term.features[0]] += height / (term.points[b + 1] - term.points[b])
             else:
                 for b in range(term.size):

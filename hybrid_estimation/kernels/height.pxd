@@ -32,7 +32,7 @@ cdef inline void predict_height(const HeightModel* model, Height* height, double
 cdef inline double measure_height(
     const HeightModel* model, Height* height, double z, double climb, double variance
 ) noexcept nogil:
-    """Update with a height and a climb rate, either of which may be NaN; returns a log-likelihood."""
+    """Update with a height and a climb rate, either maybe NaN; returns a log-likelihood."""
     cdef double noise = variance if variance > model.variance else model.variance
     cdef double total = 0, distance
     if isnan(z):

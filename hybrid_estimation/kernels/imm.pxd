@@ -4,7 +4,7 @@ from hybrid_estimation.kernels.motion cimport CALM_STATES, STATES, Belief, Motio
 
 cdef enum:
     # The columns of a measurement. NaN marks what was not measured.
-    FIX_X, FIX_Y, FIX_VX, FIX_VY, FIX_RATE, FIX_Z, FIX_VZ
+    FIX_X, FIX_Y, FIX_VX, FIX_VY, FIX_RATE, FIX_BANK, FIX_Z, FIX_VZ
     FIX_XX, FIX_XY, FIX_YY, FIX_ZZ, FIX_VELOCITY_VARIANCE, FIX_COLUMNS
 
 
@@ -30,7 +30,8 @@ cdef class Imm:
     cdef void* guards[MAX_MODES]
     cdef Field field
     cdef Tails tails[3]  # by measurement size
-    cdef double position_variance, timing_variance, velocity_variance, rate_variance, blur
+    cdef double position_variance, timing_variance, velocity_variance, rate_variance, bank_variance
+    cdef double blur
     cdef double doubt_rises, doubt_falls  # 1/s
     cdef double half_turn, pace, noise_floor
     # What the last switch saw and did, for the smoother.
@@ -45,7 +46,9 @@ cdef class Imm:
     cdef void leave(self, int mode, Belief* belief, double dt, Belief* entrants) noexcept nogil
     cdef void unguarded(self, int mode, double dt, double* chances) noexcept nogil
     cdef double measure(self, Belief* belief, const double* fix, double* distance) noexcept nogil
-    cdef void position_noise(self, const double* state, const double* fix, double* noise) noexcept nogil
+    cdef void position_noise(
+        self, const double* state, const double* fix, double* noise
+    ) noexcept nogil
     cdef double time_variance(self, double dt) noexcept nogil
     cdef void summarise(self) noexcept nogil
 

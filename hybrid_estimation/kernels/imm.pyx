@@ -1,6 +1,6 @@
 """The guarded interacting multiple model filter of one aircraft automaton."""
 
-from libc.math cimport erfc, fabs, isnan, log, sqrt
+from libc.math cimport erfc, fabs, isnan, log, sqrt, tan
 from libc.string cimport memmove, memset
 
 import numpy as np
@@ -18,6 +18,8 @@ cdef double LEAST_WEIGHT = 1e-30  # keeps every mode able to come back
 cdef double FAR = 50  # squared Mahalanobis distance of a fix that no mode explains
 cdef double UNUSUAL = 6  # and the one that a right mode exceeds one time in twenty
 cdef int FAR_FIXES_TO_RESTART = 4
+cdef double GRAVITY = 9.80665
+cdef double STEEPEST_BANK = 1.1  # rad; beyond it, a turn is seldom level and coordinated
 cdef double MISFIT_GAIN = 0.2
 DOUBT_RISES, DOUBT_FALLS = 0.004, 0.1  # per half turn: the guards stop holding, and hold again
 
@@ -25,7 +27,10 @@ DOUBT_RISES, DOUBT_FALLS = 0.004, 0.1  # per half turn: the guards stop holding,
 cdef class Imm:
     """With ``ages`` above 1, recent switches stay apart by age instead of being mixed at once."""
 
-    def __init__(self, motions, switch_rates, guards, noise, double blur, double wind, scale, frame, int ages=1):
+    def __init__(
+        self, motions, switch_rates, guards, noise, double blur, double wind, scale, frame,
+        int ages=1,
+    ):
         cdef const double[:, ::1] motion_rows = np.ascontiguousarray(motions, dtype=np.float64)
         cdef const double[:, ::1] rates = np.ascontiguousarray(switch_rates, dtype=np.float64)
         cdef int modes = len(motion_rows), i, j
@@ -45,16 +50,18 @@ cdef class Imm:
                 if guard.mode_count != modes or guard.feature_count != FEATURES:
                     raise ValueError("a guard was compiled for another model")
                 self.guards[i] = <void*>guard
-        position, timing, velocity, rate, dof = noise
+        position, timing, velocity, rate, dof, bank = noise
         self.position_variance, self.timing_variance = position**2, timing**2
-        self.velocity_variance, self.rate_variance, self.blur = velocity**2, rate**2, blur
+        self.velocity_variance, self.rate_variance = velocity**2, rate**2
+        self.bank_variance, self.blur = bank**2, blur
         self.tails[1], self.tails[2] = make_tails(1, dof), make_tails(2, dof)
         self.field.cruise, self.half_turn = scale
         self.field.shortest_leg = 0.3 * self.field.cruise * self.half_turn
         self.field.cos, self.field.sin, self.field.shift[0], self.field.shift[1] = frame
         self.pace, self.wind_variance = 1, wind**2
         self.size = STATES if wind > 0 else CALM_STATES
-        self.doubt_rises, self.doubt_falls = DOUBT_RISES / self.half_turn, DOUBT_FALLS / self.half_turn
+        self.doubt_rises = DOUBT_RISES / self.half_turn
+        self.doubt_falls = DOUBT_FALLS / self.half_turn
         self.state = np.zeros((sizeof(Memory) + self.count * sizeof(Belief)) // 8)
         cdef double[::1] flat = self.state
         self.memory = <Memory*>&flat[0]
@@ -87,7 +94,9 @@ cdef class Imm:
             first.cov[(VX + i) * (CALM_STATES + 1)] = unknown
             if not isnan(fix[FIX_VX]):
                 first.mean[VX + i] = fix[FIX_VX + i]
-                first.cov[(VX + i) * (CALM_STATES + 1)] = larger(self.velocity_variance, fix[FIX_VELOCITY_VARIANCE])
+                first.cov[(VX + i) * (CALM_STATES + 1)] = larger(
+                    self.velocity_variance, fix[FIX_VELOCITY_VARIANCE]
+                )
         self.position_noise(first.mean, fix, noise)
         for i in range(4):
             first.cov[i // 2 * CALM_STATES + i % 2] = noise[i]
@@ -223,13 +232,22 @@ cdef class Imm:
                 leaving.doubt = doubts[j]
                 if j == switching.exit:
                     slope = (1 - leaving.doubt) * switching.exit_slope
-                    condition(self.size, leaving.mean, leaving.cov, lean, slope, (1 - leaving.doubt) * switching.curvature)
-                enter(&self.motions[mode], &self.motions[j], &leaving, self.time_variance(dt), self.pace)
+                    condition(
+                        self.size, leaving.mean, leaving.cov, lean, slope,
+                        (1 - leaving.doubt) * switching.curvature,
+                    )
+                enter(
+                    &self.motions[mode], &self.motions[j], &leaving, self.time_variance(dt),
+                    self.pace,
+                )
                 absorb(&entrants[j], &leaving, weight)
         belief.doubt = doubts[mode]
         if switching.exit >= 0:
             slope = (1 - belief.doubt) * switching.stay_slope
-            condition(self.size, belief.mean, belief.cov, lean, slope, (1 - belief.doubt) * switching.curvature)
+            condition(
+                self.size, belief.mean, belief.cov, lean, slope,
+                (1 - belief.doubt) * switching.curvature,
+            )
 
     cdef void unguarded(self, int mode, double dt, double* chances) noexcept nogil:
         cdef double total = 1
@@ -256,9 +274,20 @@ cdef class Imm:
             noise[0] = self.rate_variance * self.pace * self.pace
             rate = fix[FIX_RATE] * heading_per_course(belief.mean)
             total += see(belief, 1, RATE, &rate, noise, self.tails[1], &other_distance)
+        if self.bank_variance and fabs(fix[FIX_BANK]) < STEEPEST_BANK and is_flying(
+            fix, self.field.cruise
+        ):
+            rate = GRAVITY * tan(fix[FIX_BANK]) / max(
+                airspeed(belief.mean), 0.3 * self.field.cruise
+            )
+            total += see(
+                belief, 1, RATE, &rate, &self.bank_variance, self.tails[1], &other_distance
+            )
         return total
 
-    cdef void position_noise(self, const double* state, const double* fix, double* noise) noexcept nogil:
+    cdef void position_noise(
+        self, const double* state, const double* fix, double* noise
+    ) noexcept nogil:
         """The learned noise, or the fix's own where that is larger, plus timing jitter."""
         cdef double least = max(self.position_variance, self.noise_floor), shared = 0
         if fabs(fix[FIX_XY]) > 0:
@@ -304,6 +333,14 @@ cdef inline double heading_per_course(const double* state) noexcept nogil:
     """In a wind, the nose turns at another rate than the ground course does."""
     cdef double square = state[VX] * state[VX] + state[VY] * state[VY] + 1e-12
     return 1 / max(1 - (state[VX] * state[WIND_X] + state[VY] * state[WIND_Y]) / square, 0.3)
+
+
+cdef inline double airspeed(const double* state) noexcept nogil:
+    return sqrt((state[VX] - state[WIND_X]) ** 2 + (state[VY] - state[WIND_Y]) ** 2)
+
+
+cdef inline bint is_flying(const double* fix, double cruise) noexcept nogil:
+    return fix[FIX_VX] ** 2 + fix[FIX_VY] ** 2 > (0.5 * cruise) ** 2
 
 
 cdef inline double larger(double least, double reported) noexcept nogil:

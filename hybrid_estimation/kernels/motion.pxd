@@ -155,7 +155,9 @@ cdef inline void predict(
     excess /= course[0] * course[0] + course[1] * course[1] + 1e-12
     for i in range(2):
         for j in range(2):
-            noise = (excess * (course[i] * course[j]) + (i == j) * motion.cross_variance) * dt / pace
+            noise = (
+                excess * (course[i] * course[j]) + (i == j) * motion.cross_variance
+            ) * dt / pace
             cov[i * n + j] += noise * dt * dt * (1.0 / 3)
             cov[i * n + VX + j] += noise * dt * 0.5
             cov[(VX + j) * n + i] += noise * dt * 0.5
@@ -163,7 +165,9 @@ cdef inline void predict(
     belief.dwell += dt
 
 
-cdef inline void acceleration(const Motion* motion, const double* state, double* out) noexcept nogil:
+cdef inline void acceleration(
+    const Motion* motion, const double* state, double* out
+) noexcept nogil:
     cdef double drag = drag_at(motion, state, 0)
     out[0] = drag * (motion.target[0] - state[VX]) - state[RATE] * (state[VY] - state[WIND_Y])
     out[1] = drag * (motion.target[1] - state[VY]) + state[RATE] * (state[VX] - state[WIND_X])
@@ -205,7 +209,9 @@ cdef inline void resize(Belief* belief, int size, double wind_variance) noexcept
         belief.size, belief.mean[WIND_X], belief.mean[WIND_Y] = size, 0, 0
         for i in range(size):
             for j in range(size):
-                belief.cov[i * size + j] = old.cov[i * n + j] if max(i, j) < n else (i == j) * wind_variance
+                belief.cov[i * size + j] = (
+                    old.cov[i * n + j] if max(i, j) < n else (i == j) * wind_variance
+                )
 
 
 cdef inline double rate_variance(const Belief* belief) noexcept nogil:

@@ -27,7 +27,10 @@ def smooth_modes(Imm imm not None, const double[::1] dt, const double[:, ::1] fi
     cdef int modes = imm.mode_count, h, i, j
     if imm.ages < 2 or n == 0:
         raise ValueError("smoothing needs a fix, and a filter with two or more ages")
-    results = np.zeros(n), np.zeros((n, modes, modes)), np.zeros((n, modes, FEATURES)), np.zeros(n, np.longlong)
+    results = (
+        np.zeros(n), np.zeros((n, modes, modes)), np.zeros((n, modes, FEATURES)),
+        np.zeros(n, np.longlong),
+    )
     cdef double[::1] log_likelihoods = results[0]
     cdef double[:, :, ::1] pairs = results[1], features = results[2]
     cdef long long[::1] path = results[3]
@@ -51,7 +54,9 @@ def smooth_modes(Imm imm not None, const double[::1] dt, const double[:, ::1] fi
     return results
 
 
-cdef inline void mode_weights(const float* filtered, int modes, int ages, double* out) noexcept nogil:
+cdef inline void mode_weights(
+    const float* filtered, int modes, int ages, double* out
+) noexcept nogil:
     cdef int i, a
     for i in range(modes):
         out[i] = 1e-300
@@ -59,7 +64,9 @@ cdef inline void mode_weights(const float* filtered, int modes, int ages, double
             out[i] += filtered[i * ages + a]
 
 
-cdef inline double inflow(const double* weights, const double* chances, int modes, int to) noexcept nogil:
+cdef inline double inflow(
+    const double* weights, const double* chances, int modes, int to
+) noexcept nogil:
     cdef double total = 1e-300
     cdef int i
     for i in range(modes):
@@ -159,8 +166,10 @@ cdef void best_path(
     path[0] = h // ages
 
 
-def smooth_states(Imm imm not None, const double[::1] dt, const double[:, ::1] fixes, const long long[::1] path):
-    """Rauch-Tung-Striebel means of ``x, y, vx, vy, turn rate, wind x, wind y``, given the mode of every step."""
+def smooth_states(
+    Imm imm not None, const double[::1] dt, const double[:, ::1] fixes, const long long[::1] path
+):
+    """Rauch-Tung-Striebel means of the states, given the mode of every step."""
     check_fixes(dt, fixes)
     cdef Py_ssize_t n = dt.shape[0], k
     if path.shape[0] != n or n == 0 or not 0 <= np.min(path) <= np.max(path) < imm.mode_count:
@@ -183,7 +192,10 @@ def smooth_states(Imm imm not None, const double[::1] dt, const double[:, ::1] f
             memcpy(&gains[k, 0, 0], belief.cov, size * size * sizeof(double))
             switched = path[k] != path[k - 1]
             if switched:
-                enter(&imm.motions[path[k - 1]], &imm.motions[path[k]], &belief, imm.time_variance(dt[k]), 1)
+                enter(
+                    &imm.motions[path[k - 1]], &imm.motions[path[k]], &belief,
+                    imm.time_variance(dt[k]), 1,
+                )
             predict(&imm.motions[path[k]], &belief, dt[k], 1, &flow)
             for i in range(size):
                 if switched:

@@ -13,7 +13,9 @@ from hybrid_estimation.kernels.imm cimport (
     FIX_COLUMNS, FIX_RATE, FIX_VX, FIX_VY, FIX_VZ, FIX_X, FIX_XX, FIX_XY, FIX_Y, FIX_YY, FIX_Z,
     FIX_ZZ, Imm, absorb,
 )
-from hybrid_estimation.kernels.motion cimport CALM_STATES, RATE, Belief, rate_variance, resize, speed_of
+from hybrid_estimation.kernels.motion cimport (
+    CALM_STATES, RATE, Belief, rate_variance, resize, speed_of,
+)
 
 cdef enum:
     # The columns of an estimate. The mode chances come last.
@@ -30,7 +32,7 @@ COLUMNS = {
     "covariance": slice(COVARIANCE, CHANCES), "probabilities": slice(CHANCES, None),
 }
 cdef double LARGEST = 1e12  # of any measured number; beyond it, squares could overflow
-cdef double FIRST_TRUST = 0.96  # a model is loaded because the flight should follow it
+cdef double FIRST_TRUST = 0.98  # a model is loaded because the flight should follow it
 cdef double HEIGHT_DOF = 4
 cdef double MEDIAN_OF_SQUARED_NORMAL = 0.455
 
@@ -63,10 +65,18 @@ cdef class Tracker:
     cdef double step, lose_trust, gain_trust
     cdef bint learned, paced
 
-    def __init__(self, Imm automaton, Imm partner not None, sides, height, double step, trust_rates, bint paced):
+    def __init__(
+        self, Imm automaton, Imm partner not None, sides, height, double step, trust_rates,
+        bint paced,
+    ):
         own = automaton.mode_count if automaton is not None else 0
-        if partner.count != 2 or partner.size != CALM_STATES or own and automaton.ages != 1 or not own <= len(sides) <= own + 3:
-            raise ValueError("expected filters of one age, a partner of two modes, and a side per mode")
+        if not (
+            partner.count == 2 and partner.size == CALM_STATES
+            and (not own or automaton.ages == 1) and own <= len(sides) <= own + 3
+        ):
+            raise ValueError(
+                "expected filters of one age, a partner of two modes, and a side per mode"
+            )
         self.automaton, self.partner, self.learned = automaton, partner, automaton is not None
         self.mode_count, self.width, self.step = len(sides), CHANCES + len(sides), step
         for j, side in enumerate(sides):
@@ -93,7 +103,10 @@ cdef class Tracker:
             self.report(self.take(dt, values), &row[0])
         return result if self.shared.started else None
 
-    def run(self, const double[::1] dt, const double[:, ::1] fixes, Forecaster forecaster=None, double horizon=0, int every=0):
+    def run(
+        self, const double[::1] dt, const double[:, ::1] fixes, Forecaster forecaster=None,
+        double horizon=0, int every=0,
+    ):
         """An estimate for each fix, and the last row of the forecast from one fix in ``every``."""
         if fixes.shape[0] != dt.shape[0] or fixes.shape[1] != FIX_COLUMNS:
             raise ValueError(f"expected {dt.shape[0]} rows of {FIX_COLUMNS} columns")
@@ -113,7 +126,9 @@ cdef class Tracker:
         """One row for each step of the forecast, from now to the horizon."""
         if not self.shared.started:
             raise ValueError("there is nothing to forecast before the first fix")
-        result = np.empty((forecaster.count_steps(horizon * self.partner.pace) + 1, forecaster.width))
+        result = np.empty(
+            (forecaster.count_steps(horizon * self.partner.pace) + 1, forecaster.width)
+        )
         cdef double[:, ::1] rows = result
         with nogil:
             self.look_ahead(forecaster, horizon, &rows[0, 0], True)
@@ -139,7 +154,9 @@ cdef class Tracker:
                 automaton.beliefs[j] = old.automaton.beliefs[same_modes[j]]
                 resize(&automaton.beliefs[j], automaton.size, automaton.wind_variance)
             else:
-                of_side = sum([chances[i] for i in range(old.mode_count) if old.sides[i] == self.sides[j]])
+                of_side = sum(
+                    [chances[i] for i in range(old.mode_count) if old.sides[i] == self.sides[j]]
+                )
                 automaton.beliefs[j].weight = 1e-6 + of_side / automaton.mode_count
             total += automaton.beliefs[j].weight
         for j in range(automaton.mode_count):
@@ -170,7 +187,9 @@ cdef class Tracker:
         for i in range(steps - 1):
             self.advance(dt / steps, nothing)
         predict_height(&self.height_model, &self.shared.height, dt)
-        measure_height(&self.height_model, &self.shared.height, fix[FIX_Z], fix[FIX_VZ], fix[FIX_ZZ])
+        measure_height(
+            &self.height_model, &self.shared.height, fix[FIX_Z], fix[FIX_VZ], fix[FIX_ZZ]
+        )
         return self.advance(dt / steps, fix)
 
     cdef void start(self, const double* fix) noexcept nogil:
@@ -179,7 +198,9 @@ cdef class Tracker:
             return
         self.shared.started, self.shared.trust = 1, FIRST_TRUST * self.learned
         self.shared.height.mean[0] = NAN
-        measure_height(&self.height_model, &self.shared.height, fix[FIX_Z], fix[FIX_VZ], fix[FIX_ZZ])
+        measure_height(
+            &self.height_model, &self.shared.height, fix[FIX_Z], fix[FIX_VZ], fix[FIX_ZZ]
+        )
         self.adapt()
         self.partner.start(fix)
         if self.learned:
@@ -231,8 +252,12 @@ cdef class Tracker:
             for j in range(2):
                 third[j] += weight * (shared.recent[i][1 + j] - shared.recent[0][1 + j])
         # This estimate of the course is independent of the third difference's noise.
-        east = shared.recent[0][1] - shared.recent[3][1] + (shared.recent[1][1] - shared.recent[2][1]) / 3
-        north = shared.recent[0][2] - shared.recent[3][2] + (shared.recent[1][2] - shared.recent[2][2]) / 3
+        east = shared.recent[0][1] - shared.recent[3][1] + (
+            shared.recent[1][1] - shared.recent[2][1]
+        ) / 3
+        north = shared.recent[0][2] - shared.recent[3][2] + (
+            shared.recent[1][2] - shared.recent[2][2]
+        ) / 3
         scatter = (third[0] * north - third[1] * east) ** 2 / (norm * (east * east + north * north))
         if not scatter > 0:
             return
@@ -240,7 +265,9 @@ cdef class Tracker:
         shared.scatter_count += 1
         weight = 1 if shared.scatter_count == 1 else max(1 / shared.scatter_count, 0.01) * 2
         shared.log_scatter += weight * (
-            scatter if shared.scatter_count == 1 else min(max(scatter - shared.log_scatter, -1.0), 1.0)
+            scatter if shared.scatter_count == 1 else min(
+                max(scatter - shared.log_scatter, -1.0), 1.0
+            )
         )
 
     cdef double gauged_scatter(self) noexcept nogil:
@@ -253,7 +280,9 @@ cdef class Tracker:
         if self.learned:
             self.automaton.noise_floor = scatter - 3 * self.automaton.position_variance
         if self.paced:  # at one bank angle, turns take longer in proportion to speed
-            self.partner.pace = 1 / max(1.0, speed_of(self.shared.blend.mean) / self.partner.field.cruise)
+            self.partner.pace = 1 / max(
+                1.0, speed_of(self.shared.blend.mean) / self.partner.field.cruise
+            )
 
     cdef void blend(self) noexcept nogil:
         cdef Belief calm
@@ -264,7 +293,9 @@ cdef class Tracker:
             resize(&calm, CALM_STATES, 0)
             absorb(&self.shared.blend, &calm, self.shared.trust)
 
-    cdef void look_ahead(self, Forecaster forecaster, double horizon, double* rows, bint whole) noexcept nogil:
+    cdef void look_ahead(
+        self, Forecaster forecaster, double horizon, double* rows, bint whole
+    ) noexcept nogil:
         forecaster.fly_all(self.automaton, self.partner, self.shared.trust, horizon)
         forecaster.summarise(&self.height_model, &self.shared.height, horizon, rows, whole)
 
@@ -281,8 +312,11 @@ cdef class Tracker:
         for i in range(2):
             row[2 + 3 * i] = height.mean[i] if has_height else 0
             for j in range(2):
-                row[COVARIANCE + 6 * (2 + 3 * i) + 2 + 3 * j] = height.cov[2 * i + j] if has_height else LARGEST * (i == j)
-        row[TURN_RATE], row[TRUST], row[LOG_LIKELIHOOD] = blend.mean[RATE], self.shared.trust, log_likelihood
+                row[COVARIANCE + 6 * (2 + 3 * i) + 2 + 3 * j] = (
+                    height.cov[2 * i + j] if has_height else LARGEST * (i == j)
+                )
+        row[TURN_RATE], row[LOG_LIKELIHOOD] = blend.mean[RATE], log_likelihood
+        row[TRUST] = self.shared.trust
         if self.learned:
             row[TRUST] *= 1 - self.automaton.memory.mixture.doubt
         row[MISFIT] = self.automaton.memory.misfit if self.learned else self.partner.memory.misfit
@@ -327,7 +361,9 @@ def score_heights(height, const double[::1] dt, const double[:, ::1] fixes):
                 state.mean[0] = NAN
             else:
                 predict_height(&model, &state, dt[k])
-            out[k] = measure_height(&model, &state, fixes[k, FIX_Z], fixes[k, FIX_VZ], fixes[k, FIX_ZZ])
+            out[k] = measure_height(
+                &model, &state, fixes[k, FIX_Z], fixes[k, FIX_VZ], fixes[k, FIX_ZZ]
+            )
     return result
 
 

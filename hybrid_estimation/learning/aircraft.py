@@ -191,4 +191,6 @@ class _Training:
         return log_likelihood - size, automaton
 
     def _noise_knobs(self, automaton: Automaton) -> list[Knob[Automaton]]:
-        return measurement_knobs(self.scale, self.fixes) + motion_knobs(automaton, self.survey)
+        return measurement_knobs(automaton.noise, self.scale, self.fixes) + motion_knobs(
+            automaton, self.survey
+        )

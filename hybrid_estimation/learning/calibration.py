@@ -22,9 +22,14 @@ _SPREADS = np.geomspace(0.3, 10, 72)
 
 def calibrated(model: AircraftModel, flights: Sequence[Track]) -> AircraftModel:
     """The model whose 90% region, a half turn ahead, holds 90% of the outcomes."""
+    partner_spread = _spread(replace(model, automaton=None), flights)
+    return replace(model, forecast_spread=_spread(model, flights), partner_spread=partner_spread)
+
+
+def _spread(model: AircraftModel, flights: Sequence[Track]) -> float:
     horizon = min(model.scale.half_turn, 3600.0)
     every = sum(map(len, flights)) // _FORECASTS + 1
-    model = replace(model, forecast_spread=1.0)
+    model = replace(model, forecast_spread=1.0, partner_spread=1.0)
     rows, truths = [], []
     for flight in flights:
         rows.append(
@@ -36,11 +41,11 @@ def calibrated(model: AircraftModel, flights: Sequence[Track]) -> AircraftModel:
     values, truth = np.concatenate(rows), np.concatenate(truths)
     known = np.isfinite(values[:, 0]) & np.isfinite(truth[:, 0])
     if known.sum() < _FEWEST_OUTCOMES:
-        return model
+        return 1.0
     forecasts, noise = Forecast(values[known]), model.partner.noise.position**2
     for spread in _SPREADS.tolist():
         # An outcome is itself a noisy fix, and that noise is no part of the forecast's.
         distances = forecasts.distances(truth[known], noise / spread**2) / spread**2
         if np.mean(distances < REGION_90) >= _SHARE_INSIDE:
             break
-    return replace(model, forecast_spread=round(spread, 3))
+    return round(spread, 3)

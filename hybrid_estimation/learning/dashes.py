@@ -26,7 +26,7 @@ _LEAST_SLOW_SHARE = 0.05
 
 
 def dash_modes(survey: Survey) -> list[Mode]:
-    """The modes, or none unless the aircraft keeps to a few courses and slows between them."""
+    """The modes, after a plain straight; or none unless the aircraft stops between a few courses."""
     scale, speeds = survey.scale, survey.speeds
     if np.mean(speeds < _SLOW * scale.speed) < _LEAST_SLOW_SHARE:
         return []
@@ -40,7 +40,11 @@ def dash_modes(survey: Survey) -> list[Mode]:
         "hover", along_noise=noise, cross_noise=noise, drag=drag, top_acceleration=acceleration
     )
     unexplained = speeds * (speeds > 0.2 * scale.speed)
-    total, covered, modes = unexplained.sum(), 0.0, []
+    total, covered, modes = (
+        unexplained.sum(),
+        0.0,
+        [Mode("straight", along_noise=noise, cross_noise=noise)],
+    )
     near = (
         np.abs(np.angle(velocity[:, None] * np.exp(-1j * np.radians(np.arange(0, 360, 5)))))
         < _COURSE_WIDTH
@@ -62,7 +66,7 @@ def dash_modes(survey: Survey) -> list[Mode]:
             replace(stop, name=f"hover_after_{point}"),
         ]
     distinct = len({mode.name for mode in modes}) == len(modes)
-    return modes if distinct and len(modes) > 2 and covered > _LEAST_COVER * total else []
+    return modes if distinct and len(modes) > 3 and covered > _LEAST_COVER * total else []
 
 
 def with_dash_order(automaton: Automaton, scale: Scale) -> Automaton:
@@ -81,10 +85,9 @@ def dash_knobs(automaton: Automaton, scale: Scale) -> list[Knob[Automaton]]:
     """How hard the aircraft sets off and brakes, how it settles, and each dash's speed."""
     steered = [index for index, mode in enumerate(automaton.modes) if mode.top_acceleration]
     dashes = [index for index in steered if any(automaton.modes[index].target)]
-    if not steered:
-        return []
+    every = range(len(automaton.modes))  # one noise, or the plain straight would take every jolt
     return [
-        mode_knob(steered, "along_noise", "cross_noise", low=least_process_noise(scale)),
+        mode_knob(every, "along_noise", "cross_noise", low=least_process_noise(scale)),
         mode_knob(steered, "drag", high=3 / scale.period),
         mode_knob(dashes, "top_acceleration", strength=0.3),
         mode_knob(

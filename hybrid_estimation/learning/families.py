@@ -31,7 +31,8 @@ def forms_of(
 ) -> list[list[Term]]:
     """The family's ways to build this mode's guard, simplest first, as terms without weights."""
     if family == "linear":
-        return [[LinearTerm((*_STATE, "dwell") if mode.drag else _STATE)]]
+        stops = mode.drag and not any(mode.target)  # at rest, only a clock can say when to go
+        return [[LinearTerm((*_STATE, "dwell") if stops else _STATE)]]
     if family == "radial":
         return [[_radial(scale, examples, seed)]]
     clocks: list[Term] = [BumpTerm(("dwell",), as_row(np.multiply(_DWELL_KNOTS, scale.half_turn)))]

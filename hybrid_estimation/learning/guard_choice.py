@@ -17,7 +17,7 @@ from hybrid_estimation.learning.hazards import Examples, HazardProblem
 from hybrid_estimation.learning.modes import mirrors, mode_groups
 from hybrid_estimation.settings.learning import FEATURE_FAMILIES, LearningSettings
 
-_FLOOR = 0.01
+_FLOOR = 0.001  # small, since the tracker's own doubt in the guards allows for surprises
 _STRAY_SHARE = 0.05  # of switches, that a fit may put down to chance
 _PENALTIES = (3.0, 1.0, 0.3, 0.1, 0.03, 0.01, 0.003)
 _LINEAR_PENALTIES = (0.1, 1e-3, 1e-4, 1e-5)  # a sharp edge to a wide field needs large weights

@@ -32,7 +32,7 @@ def candidates(survey: Survey, count: int | None) -> list[Automaton]:
     options = [automaton_of([*level, *_turns(survey, turns)], survey) for turns in counts]
     dashes = dash_modes(survey) if count is None else []
     if dashes:
-        options.append(with_dash_order(automaton_of([*level, *dashes], survey), survey.scale))
+        options.append(with_dash_order(automaton_of(dashes, survey), survey.scale))
     return options
 
 
@@ -46,7 +46,7 @@ def extensions(start: Automaton, survey: Survey) -> list[Automaton]:
     ):
         modes.append(_straight(survey))
     known = [abs(mode.turn_rate) for mode in modes if mode.side]
-    further = [] if known else _turns(survey, 2)
+    further = [] if known or any(mode.top_acceleration for mode in modes) else _turns(survey, 2)
     if len(known) == 2:
         four = _turns(survey, 4)
         further = max(
@@ -91,7 +91,9 @@ def motion_knobs(automaton: Automaton, survey: Survey) -> list[Knob[Automaton]]:
     modes, scale, least = automaton.modes, survey.scale, least_process_noise(survey.scale)
     turns = [index for index, mode in enumerate(modes) if mode.side]
     straights = [index for index, mode in enumerate(modes) if not (mode.side or mode.drag)]
-    knobs = dash_knobs(automaton, scale)
+    if any(mode.top_acceleration for mode in modes):
+        return dash_knobs(automaton, scale)
+    knobs: list[Knob[Automaton]] = []
     for group, name in (
         (straights + turns, "cross_noise"),
         (straights, "along_noise"),

@@ -6,6 +6,7 @@ import math
 from dataclasses import astuple, dataclass, replace
 
 import numpy as np
+from scipy import constants
 
 from hybrid_estimation.automaton.aircraft import (
     Automaton,
@@ -27,10 +28,11 @@ from hybrid_estimation.learning.polish import (
 )
 from hybrid_estimation.tracking.estimates import Estimate
 from hybrid_estimation.tracking.filters import build_imm, build_tracker
-from hybrid_estimation.tracking.fixes import HEIGHT, TURN_RATE, VELOCITY, FixRows
+from hybrid_estimation.tracking.fixes import BANK, HEIGHT, TURN_RATE, VELOCITY, FixRows
 from hybrid_estimation.tracking.smoothing import FEW_AGES, smooth
 
 _LEAST_WOBBLE = 0.03  # rad of course in the time of a half turn
+_FEWEST_CROSSINGS = 6  # between slow and fast; a take-off and a landing are two
 _SLOWEST_CRUISE = 0.2  # m/s
 _HALF_TURNS = (1.0, 600.0)  # s
 
@@ -84,7 +86,7 @@ def scale_of(dt: Floats, speeds: Floats, turn_rates: Floats, period: float) -> S
     distances = np.minimum(speeds, np.quantile(speeds, 0.98)) * dt
     speed = max(float(weighted_quantile(speeds, distances, 0.5)), _SLOWEST_CRUISE)
     rates = np.abs(turn_rates) * (speeds > 0.4 * speed)
-    rate = float(weighted_quantile(rates, rates * dt, 0.5))
+    rate = max(float(weighted_quantile(rates, rates * dt, 0.5)), _stopping_rate(dt, speeds / speed))
     half_turn = float(
         np.clip(
             math.pi / max(rate, 1e-9),
@@ -93,6 +95,16 @@ def scale_of(dt: Floats, speeds: Floats, turn_rates: Floats, period: float) -> S
         )
     )
     return Scale(period, speed, half_turn)
+
+
+def _stopping_rate(dt: Floats, paces: Floats) -> float:
+    """For an aircraft that stops instead of turning: the turn rate with the same acceleration."""
+    outside = np.flatnonzero((paces < 0.25) | (paces > 0.75))
+    crossings = np.flatnonzero(np.diff(paces[outside] > 0.5))
+    if len(crossings) < _FEWEST_CROSSINGS:
+        return 0.0
+    t = np.cumsum(dt)
+    return 0.5 / max(float(np.median(np.diff(t[outside])[crossings])), 1e-3)
 
 
 def first_guess(fixes: FixRows) -> tuple[Automaton, Scale]:
@@ -107,13 +119,15 @@ def first_guess(fixes: FixRows) -> tuple[Automaton, Scale]:
     noise = Noise(
         position, 0.05 * period, 0.02 * scale.speed, 0.3 * math.pi / scale.half_turn, dof=6.0
     )
+    if _banks_to_turn(fixes):
+        noise = replace(noise, bank=noise.turn_rate)
     return partner_for(scale, noise), scale
 
 
 def fit_partner(start: Automaton, scale: Scale, fixes: FixRows) -> Automaton:
     """The partner of highest likelihood."""
     knobs = [
-        *measurement_knobs(scale, fixes),
+        *measurement_knobs(start.noise, scale, fixes),
         *(
             mode_knob([mode], name, low=least_process_noise(scale))
             for mode in (0, 1)
@@ -129,7 +143,7 @@ def fit_partner(start: Automaton, scale: Scale, fixes: FixRows) -> Automaton:
     ]
 
 
-def measurement_knobs(scale: Scale, fixes: FixRows) -> list[Knob[Automaton]]:
+def measurement_knobs(noise: Noise, scale: Scale, fixes: FixRows) -> list[Knob[Automaton]]:
     """The noise of whatever these fixes measure, and the doubt in a switch's time.
 
     The floors matter: an interpolated or fused track would otherwise pass for an exact one.
@@ -144,6 +158,8 @@ def measurement_knobs(scale: Scale, fixes: FixRows) -> list[Knob[Automaton]]:
         knobs.append(noise_knob("velocity", 0.002 * scale.speed, 1e4))
     if _measures(fixes, TURN_RATE):
         knobs.append(noise_knob("turn_rate", 0.15 * math.pi / scale.half_turn, 1e2))
+    if noise.bank:
+        knobs.append(noise_knob("bank", 0.15 * math.pi / scale.half_turn, 1e2))
     return knobs
 
 
@@ -162,6 +178,14 @@ def fit_height(start: Height, scale: Scale, fixes: FixRows) -> Height:
 def least_process_noise(scale: Scale) -> float:
     """No aircraft holds course or speed better; with less, each wobble would pass for a turn."""
     return _LEAST_WOBBLE * scale.speed / math.sqrt(scale.half_turn)
+
+
+def _banks_to_turn(fixes: FixRows) -> bool:
+    """Whether the bank tells the turn rate, as on a fixed wing; a multirotor banks for other ends."""
+    sideways = fixes.rows[:, TURN_RATE] * np.hypot(*fixes.rows[:, VELOCITY].T)
+    lean = constants.g * np.tan(fixes.rows[:, BANK])
+    level = (np.abs(fixes.rows[:, BANK]) < 1) & np.isfinite(sideways)
+    return bool(np.sum((lean - sideways)[level] ** 2) < 0.25 * np.sum(sideways[level] ** 2))
 
 
 def _measures(fixes: FixRows, columns: int | slice) -> bool:

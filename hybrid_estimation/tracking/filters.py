@@ -108,4 +108,4 @@ def build_tracker(model: AircraftModel, origin: Origin | None) -> tracker.Tracke
 def build_forecaster(model: AircraftModel, futures: int) -> forecast.Forecaster:
     """The sampler of this model's futures."""
     step = model.scale.half_turn / _FORECAST_STEPS_PER_HALF_TURN
-    return forecast.Forecaster(futures, step, model.forecast_spread)
+    return forecast.Forecaster(futures, step, (model.forecast_spread, model.partner_spread))

@@ -10,9 +10,9 @@ import numpy as np
 from hybrid_estimation.flight.arrays import NS_PER_S, Floats, Ints
 from hybrid_estimation.flight.track import Track, TrackPoint
 
-# x, y, vx, vy, turn rate, z, vz, then variances: xx, xy, yy, zz and that of the velocity.
-POSITION, VELOCITY, TURN_RATE, HEIGHT = slice(0, 2), slice(2, 4), 4, 5
-_COLUMNS = 12
+# x, y, vx, vy, turn rate, bank, z, vz, then variances: xx, xy, yy, zz, velocity.
+POSITION, VELOCITY, TURN_RATE, BANK, HEIGHT = slice(0, 2), slice(2, 4), 4, 5, 6
+_COLUMNS = 13
 
 
 class FixRows(NamedTuple):
@@ -30,6 +30,7 @@ class FixRows(NamedTuple):
             track.position.T,
             track.velocity.T,
             track.turn_rate,
+            track.bank,
             track.position_variance.T,
             track.velocity_variance.T,
             np.zeros(len(track)),
@@ -62,6 +63,7 @@ def fix_row(point: TrackPoint, xy_covariance: float = math.nan) -> tuple[float, 
         point.position,
         point.velocity,
         point.turn_rate,
+        point.bank,
         point.position_variance,
         point.velocity_variance,
         xy_covariance,
@@ -69,20 +71,14 @@ def fix_row(point: TrackPoint, xy_covariance: float = math.nan) -> tuple[float, 
 
 
 def _row(
-    position: Any, velocity: Any, turn_rate: Any, variance: Any, velocity_variance: Any, xy: Any
+    position: Any,
+    velocity: Any,
+    rate: Any,
+    bank: Any,
+    variance: Any,
+    velocity_variance: Any,
+    xy: Any,
 ) -> tuple[Any, ...]:
     (x, y, z), (vx, vy, vz), (xx, yy, zz) = position, velocity, variance
-    return (
-        x,
-        y,
-        vx,
-        vy,
-        turn_rate,
-        z,
-        vz,
-        xx,
-        xy,
-        yy,
-        zz,
-        velocity_variance[0] / 2 + velocity_variance[1] / 2,
-    )
+    horizontal = velocity_variance[0] / 2 + velocity_variance[1] / 2
+    return x, y, vx, vy, rate, bank, z, vz, xx, xy, yy, zz, horizontal

@@ -251,4 +251,4 @@ def test_kernels_refuse_arrays_of_the_wrong_shape():
     with pytest.raises(ValueError, match="columns"):
         imm.score(np.array([np.nan, 1.0]), np.zeros((2, 3)))
     with pytest.raises(ValueError, match="first dt"):
-        imm.score(np.ones(2), np.zeros((2, 12)))
+        imm.score(np.ones(2), np.zeros((2, 13)))

@@ -175,7 +175,8 @@ def test_a_forecast_in_one_mode_has_the_closed_form_mean_and_variance():
     t = np.arange(0, 100, 0.5)
     circle = 100 * np.column_stack([np.sin(0.2 * t), -np.cos(0.2 * t)])
     tracker = he.Tracker(
-        replace(model, automaton=only, forecast_spread=1.0), he.TrackingSettings(futures=2048)
+        replace(model, automaton=only, forecast_spread=1.0, partner_spread=1.0),
+        he.TrackingSettings(futures=2048),
     )
     tracker.run(he.Track.from_arrays(t, circle), forecast_every=0)
     ahead = tracker.forecast(8.0)
