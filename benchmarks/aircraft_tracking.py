@@ -27,7 +27,7 @@ def compare(label, model, parameters, tests, horizon=10.0):
     ratio = ours.over(scoring.yardstick_errors(parameters, tests, horizon))
     nees, coverage = scoring.honesty(tests, tracked, horizon)
     print(f"{label:26}{ratio}  NEES {nees:.1f}  in 90% region {coverage:.0%}")
-    return tracked
+    return tracked, ratio
 
 
 def off_the_pattern(model, parameters):
@@ -40,7 +40,7 @@ def off_the_pattern(model, parameters):
         "field turned 90°": {"heading": np.pi / 2},
     }.items():
         tests = [lawnmower(k, **field) for k in TESTS]
-        tracked = compare(label, model, parameters, tests)
+        tracked, _ = compare(label, model, parameters, tests)
         first_turn_ends = [np.flatnonzero(np.diff(test.modes))[1] for test in tests]
         lowest = [
             each.estimates.trust[:end].min()
@@ -92,6 +92,19 @@ def windy(seed):
     rng = np.random.default_rng(seed)
     wind = rng.uniform(0, 6) * np.exp(2j * np.pi * rng.uniform())
     return lawnmower(seed, wind=(wind.real, wind.imag))
+
+
+def wind():
+    """Five flights see few of the winds that there are, so this takes several training sets."""
+    ratios = [
+        compare(
+            "wind of 0 to 6 m/s",
+            *learned([windy(first + k) for k in TRAINING]),
+            [windy(k) for k in TESTS],
+        )[1]
+        for first in range(0, 25, 5)
+    ]
+    print(f"{'mean':26}{scoring.Errors(*np.mean(ratios, axis=0))}")
 
 
 def multirotor(seed):
@@ -156,7 +169,7 @@ if __name__ == "__main__":
     other_rates(*survey)
     dropouts(*survey)
     online()
-    compare("wind of 0 to 6 m/s", *learned([windy(k) for k in TRAINING]), [windy(k) for k in TESTS])
+    wind()
     rotor = learned([multirotor(k) for k in TRAINING], half_turn=8.0)
     compare("multirotor, 5 s", *rotor, [multirotor(k) for k in TESTS[:10]], horizon=5.0)
     attitude()

@@ -127,12 +127,16 @@ class _Training:
         fits = [
             self._fitted(option, shares[k], may_refuse=k > 0) for k, option in enumerate(options)
         ]
-        best = max(fits, key=lambda pair: pair[0])[1]
+        winner = max(range(len(fits)), key=lambda k: fits[k][0])
+        best, wind = fits[winner][1], 0.1 * self.scale.speed
         if not any(mode.side for mode in best.modes):
             return best
         # Both are fitted again, or the wind would get the credit for a longer fit.
-        weathers = (best, replace(best, wind=0.1 * self.scale.speed))
-        return max(map(self._fitted, weathers, (0.42, 0.46)), key=lambda pair: pair[0])[1]
+        fits = [self._fitted(best, 0.42), self._fitted(replace(best, wind=wind), 0.44)]
+        if fits[1][0] > fits[0][0]:  # with the wind known, gentler turns may stand out
+            richer = [replace(option, wind=wind) for option in options[winner + 1 : winner + 2]]
+            fits += [self._fitted(option, 0.46, may_refuse=True) for option in richer]
+        return max(fits, key=lambda pair: pair[0])[1]
 
     def em(
         self,

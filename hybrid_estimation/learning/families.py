@@ -27,30 +27,33 @@ _MOST_CENTRES = 24
 
 
 def forms_of(
-    family: str, mode: Mode, scale: Scale, examples: Examples, seed: int
+    family: str, mode: Mode, scale: Scale, windy: bool, examples: Examples, seed: int
 ) -> list[list[Term]]:
     """The family's ways to build this mode's guard, simplest first, as terms without weights."""
-    if family == "linear":
-        stops = mode.drag and not any(mode.target)  # at rest, only a clock can say when to go
-        return [[LinearTerm((*_STATE, "dwell") if stops else _STATE)]]
-    if family == "radial":
-        return [[_radial(scale, examples, seed)]]
-    clocks: list[Term] = [BumpTerm(("dwell",), as_row(np.multiply(_DWELL_KNOTS, scale.half_turn)))]
-    if mode.side:
-        clocks.append(BumpTerm(("turned",), as_row(np.radians(_TURNED_KNOTS))))
-    if family == "dwell":
-        threshold = LinearTerm(("turned" if mode.side else "dwell",))
-        return [[threshold], [*clocks, LinearTerm(("last_side", "earlier_side"))]]
     leg_left = as_row(np.multiply(_LEG_LEFT_KNOTS, scale.half_turn))
     leg_course = as_row(np.radians(_LEG_COURSE_KNOTS))
-    legs = [
-        BumpTerm(("leg_left",), leg_left),
-        BumpTerm(("leg_left", "last_side"), leg_left),
-        BumpTerm(("leg_left", "earlier_side"), leg_left),
+    courses = [
         BumpTerm(("leg_course",), leg_course),
         BumpTerm(("leg_course", "last_side"), leg_course),
     ]
-    return [[*clocks, *legs]]
+    clocks: list[Term] = [BumpTerm(("dwell",), as_row(np.multiply(_DWELL_KNOTS, scale.half_turn)))]
+    if mode.side:
+        clocks.append(BumpTerm(("turned",), as_row(np.radians(_TURNED_KNOTS))))
+    if family == "linear":
+        stops = mode.drag and not any(mode.target)  # at rest, only a clock can say when to go
+        # Velocity tells the two ends of a field apart; the speed takes the wind back out of it.
+        edge = LinearTerm(_STATE + ("dwell",) * bool(stops) + ("speed",) * windy)
+        # A field's edge may start the turns while the last turn's outcome starts corrections.
+        return [[edge]] if mode.side or mode.drag else [[edge], [edge, *clocks, *courses]]
+    if family == "radial":
+        return [[_radial(scale, examples, seed)]]
+    if family == "dwell":
+        threshold = LinearTerm(("turned" if mode.side else "dwell",))
+        return [[threshold], [*clocks, LinearTerm(("last_side", "earlier_side"))]]
+    lengths = [
+        BumpTerm(("leg_left", *side), leg_left) for side in ((), ("last_side",), ("earlier_side",))
+    ]
+    return [[*clocks, *lengths, *courses]]
 
 
 def mirrored(examples: Examples, images: list[int]) -> Examples:

@@ -32,6 +32,7 @@ _CREDIT = {
     ("dwell", True): 1.1,
     ("linear", True): 1.05,
     ("reversal", False): 1.0,
+    ("linear", False): 1.0,
     ("dwell", False): 0.7,
     ("radial", False): 0.7,
 }
@@ -141,7 +142,7 @@ def _trials(
     real = steps[: len(examples[mode])] if own_image else steps
     blocks = np.unique(real.block, return_inverse=True)[1]
     steps = replace(steps, block=_runs(steps))
-    for terms in forms_of(family, automaton.modes[mode], scale, steps, seed):
+    for terms in forms_of(family, automaton.modes[mode], scale, automaton.wind > 0, steps, seed):
         problem = HazardProblem(terms, FEATURES, steps)
         penalty, gains = problem.held_out(
             _LINEAR_PENALTIES if _is_threshold(terms) else _PENALTIES, _STRAY_SHARE

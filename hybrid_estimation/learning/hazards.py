@@ -22,6 +22,7 @@ from hybrid_estimation.flight.arrays import Floats, Ints
 
 _BIAS_PENALTY = 1e-4
 _LEVEL_SHARE = 0.1  # of a bump's penalty that is on its height; the rest is on its slope
+_LEADING_SHARE = 1e-3  # of the penalty, on a threshold that curves follow: it needs large weights
 _MAX_NEWTON_STEPS = 40
 _NEWTON_TOLERANCE = 0.01  # nats
 _FOLDS = 4
@@ -64,7 +65,10 @@ class HazardProblem:
         self.design = np.column_stack(
             [np.ones(len(values)), (values - self._centre) / self._spread]
         )
-        self._roughness = block_diag(0.0, *(_roughness(term) for term in terms))
+        penalties = [_roughness(term) for term in terms]
+        if len(terms) > 1 and isinstance(terms[0], LinearTerm):
+            penalties[0] *= _LEADING_SHARE
+        self._roughness = block_diag(0.0, *penalties)
         self._log_dt = np.log(examples.dt)
 
     def unguarded(self) -> Floats:

@@ -171,7 +171,7 @@ def _turns(survey: Survey, count: int) -> list[Mode]:
         np.abs(seen), np.abs(seen), (np.arange(grades) + 0.5) / max(grades, 1)
     )
     if grades > 1:  # equal starts would never part
-        sizes = np.minimum(sizes, sizes[-1] * 0.6 ** np.arange(grades)[::-1])
+        sizes = np.minimum(sizes, sizes[-1] * 0.45 ** np.arange(grades)[::-1])
     sizes = np.maximum(sizes, 1.5 * slowest_turn(scale) * 1.3 ** np.arange(grades))
     prefixes = _GRADES.get(grades, tuple(f"grade{k + 1}_" for k in range(grades)))
     straight, modes = _straight(survey), []
