@@ -149,6 +149,7 @@ cdef class Imm:
         follow_legs(&self.memory.legs, &self.field, self.memory.mixture.mean)
         if not isnan(fix[FIX_X]):
             self.memory.misfit += MISFIT_GAIN * ((nearest > UNUSUAL) - self.memory.misfit)
+            self.memory.misfit *= self.memory.misfit > 1e-6
             self.memory.far_fixes = self.memory.far_fixes + 1 if nearest > FAR else 0
             if self.memory.far_fixes >= FAR_FIXES_TO_RESTART:
                 restart(self, fix)

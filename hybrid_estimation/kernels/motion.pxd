@@ -62,10 +62,11 @@ cdef inline void advance(
 
     u is the velocity relative to the target if there is drag, and else relative to the air.
     """
-    cdef const double* base = &motion.target[0] if motion.drag else &state[WIND_X]
+    cdef double base_x = motion.target[0] if motion.drag else state[WIND_X]
+    cdef double base_y = motion.target[1] if motion.drag else state[WIND_Y]
     cdef double drag = drag_at(motion, state, dt)
     cdef double a = -drag * dt, b = state[RATE] * dt, size = a * a + b * b
-    cdef double ux = state[VX] - base[0], uy = state[VY] - base[1]
+    cdef double ux = state[VX] - base_x, uy = state[VY] - base_y
     cdef double fade, first_re, first_im, second_re, second_im, re, im
     # With z = a + ib: first = (exp(z) - 1) / z and second = (first - 1) / z.
     if size < 1e-5:
@@ -82,10 +83,10 @@ cdef inline void advance(
         first_re, first_im = re * a + im * b, im * a - re * b
         second_re, second_im = (first_re - 1) * a + first_im * b, first_im * a - (first_re - 1) * b
     flow.travel[0], flow.travel[1] = first_re * dt, first_im * dt
-    state[X] += dt * (base[0] + first_re * ux - first_im * uy)
-    state[Y] += dt * (base[1] + first_im * ux + first_re * uy)
+    state[X] += dt * (base_x + first_re * ux - first_im * uy)
+    state[Y] += dt * (base_y + first_im * ux + first_re * uy)
     re, im = flow.turn[0] * ux - flow.turn[1] * uy, flow.turn[1] * ux + flow.turn[0] * uy
-    state[VX], state[VY] = base[0] + re, base[1] + im
+    state[VX], state[VY] = base_x + re, base_y + im
     flow.by_rate[VX], flow.by_rate[VY] = -dt * im, dt * re
     re, im = (first_re - second_re) * dt * dt, (first_im - second_im) * dt * dt
     flow.by_rate[X], flow.by_rate[Y] = -(im * ux + re * uy), re * ux - im * uy
@@ -148,7 +149,7 @@ cdef inline void predict(
             cov[i * n + i] += motion.wind_variance * dt
     else:
         carry_covariance(CALM_STATES, flow, cov)
-    cov[RATE * n + RATE] += wander
+    cov[RATE * n + RATE] += wander + 1e-24  # a variance that fades to a denormal has no inverse
     course[0] += belief.mean[VX]
     course[1] += belief.mean[VY]
     excess = motion.along_variance - motion.cross_variance

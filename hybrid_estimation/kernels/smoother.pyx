@@ -134,7 +134,8 @@ cdef void best_path(
         for i in range(modes):
             leaving[i] = -1
             for h in range(i * ages, (i + 1) * ages):
-                best[h] /= top
+                # A belief that only the filter's floor of 1e-30 keeps alive has no likely history.
+                best[h] = best[h] / top if filtered[k - 1, h] > 2e-30 else 1e-100
                 if best[h] * filtered[k - 1, h] > leaving[i]:
                     leaving[i], leaver[i] = best[h] * filtered[k - 1, h], h
         if k == n:

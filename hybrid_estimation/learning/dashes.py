@@ -26,7 +26,7 @@ _LEAST_SLOW_SHARE = 0.05
 
 
 def dash_modes(survey: Survey) -> list[Mode]:
-    """The modes, after a plain straight; or none unless the aircraft stops between a few courses."""
+    """The modes after a plain straight, or none unless the aircraft stops between courses."""
     scale, speeds = survey.scale, survey.speeds
     if np.mean(speeds < _SLOW * scale.speed) < _LEAST_SLOW_SHARE:
         return []

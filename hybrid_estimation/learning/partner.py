@@ -181,7 +181,7 @@ def least_process_noise(scale: Scale) -> float:
 
 
 def _banks_to_turn(fixes: FixRows) -> bool:
-    """Whether the bank tells the turn rate, as on a fixed wing; a multirotor banks for other ends."""
+    """Whether the bank tells the turn rate, as on a fixed wing but not on a multirotor."""
     sideways = fixes.rows[:, TURN_RATE] * np.hypot(*fixes.rows[:, VELOCITY].T)
     lean = constants.g * np.tan(fixes.rows[:, BANK])
     level = (np.abs(fixes.rows[:, BANK]) < 1) & np.isfinite(sideways)

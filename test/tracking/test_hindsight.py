@@ -1,8 +1,12 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from aircraft_cases import rms, survey_model, track_of
 
 import hybrid_estimation as he
+from hybrid_estimation.automaton.aircraft import Automaton, Mode
+from hybrid_estimation.automaton.checks import as_matrix
 from hybrid_estimation.errors import TooLittleDataError
 from hybrid_estimation.simulation.scenarios import lawnmower, random_turns
 
@@ -37,3 +41,24 @@ def test_evaluate_says_whether_guards_help():
     assert "no guards" in he.evaluate(track_of(lawnmower(100)), survey_model(False)).verdict
     with pytest.raises(TooLittleDataError):
         he.evaluate(track_of(lawnmower(100))[:15], survey_model())
+
+
+def test_a_rate_that_settles_for_good_stays_finite():
+    model = survey_model()
+    only = Automaton(
+        (Mode("straight", rate_spread=0.1, rate_settling=2.0),), ((0.0,),), model.automaton.noise
+    )
+    t = np.arange(1500) / 2
+    smoothed = he.smooth(
+        he.Track.from_arrays(t, np.column_stack([20 * t, 0 * t])), replace(model, automaton=only)
+    )
+    np.testing.assert_allclose(smoothed.states[:, 2], 20, atol=0.01)
+
+
+def test_the_likeliest_path_avoids_a_mode_that_the_fixes_rule_out():
+    model = survey_model(False)
+    hover = Mode("hover", drag=1.0, top_speed=3.0)
+    rates = as_matrix(np.pad(model.automaton.switch_rates, (0, 1), constant_values=0.01))
+    automaton = replace(model.automaton, modes=(*model.automaton.modes, hover), switch_rates=rates)
+    smoothed = he.smooth(track_of(lawnmower(100, n_legs=30)), replace(model, automaton=automaton))
+    assert np.mean(smoothed.path == smoothed.probabilities.argmax(axis=1)) > 0.97
