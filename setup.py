@@ -31,7 +31,11 @@ setup(
     license="Apache-2.0",
     python_requires=">=3.10",
     packages=find_packages(include=[PACKAGE, f"{PACKAGE}.*"]),
-    package_data={PACKAGE: ["py.typed"], f"{PACKAGE}.kernels": ["*.pyi"]},
+    package_data={
+        PACKAGE: ["py.typed"],
+        f"{PACKAGE}.kernels": ["*.pyi"],
+        f"{PACKAGE}.reporting": ["templates/*"],
+    },
     ext_modules=cythonize([KERNELS], compiler_directives=DIRECTIVES, quiet=True),
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{PACKAGE}"]),
@@ -47,6 +51,10 @@ setup(
         "pandas>=2.1",
         "matplotlib",
         "tqdm",
+        "contourpy",
+        "jinja2",
+        "joblib>=1.3",
+        "plotly>=5.15",
         "rosbags>=0.11",
         "pyulog",
         "pymavlink",

@@ -36,6 +36,7 @@ _HOMES = {
     "Track": "flight.track",
     "TrackPoint": "flight.track",
     "describe": "automaton.description",
+    "report": "reporting.page",
     "draw_graph": "reporting.graph",
     "learn_switched": "pipeline.switched",
     "track_switched": "pipeline.switched",

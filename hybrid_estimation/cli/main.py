@@ -15,7 +15,18 @@ from hybrid_estimation.cli import commands
 from hybrid_estimation.errors import InputError
 
 PROGRAM = "hybrid-estimation"
-_BAD_INPUT, _INTERRUPTED, _PIPE_CLOSED = 2, 130, 141
+_LOG_SKIPPED, _BAD_INPUT, _INTERRUPTED, _PIPE_CLOSED = 1, 2, 130, 141
+
+
+class _Notes(logging.StreamHandler):  # type: ignore[type-arg]
+    """Prints notes, and keeps the exit status that they call for."""
+
+    status = 0
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if hasattr(record, "skipped"):
+            self.status = _LOG_SKIPPED
+        super().emit(record)
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -40,11 +51,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     # Our matrices are small: BLAS threads only burn CPU on them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     notes = logging.getLogger("hybrid_estimation")
-    handler = logging.StreamHandler()
+    handler = _Notes()
     notes.addHandler(handler)
     notes.setLevel(logging.INFO)
     try:
-        return int(arguments.run(arguments) or 0)
+        return int(arguments.run(arguments) or handler.status)
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return _PIPE_CLOSED

@@ -6,6 +6,7 @@ import argparse
 from typing import Any
 
 from hybrid_estimation.settings.declare import Settings, declared
+from hybrid_estimation.settings.fleet import FleetSettings
 from hybrid_estimation.settings.fusion import FusionSettings
 from hybrid_estimation.settings.logs import LogSettings
 
@@ -22,6 +23,12 @@ def add_settings(parser: argparse.ArgumentParser, group: type[Settings], title: 
         flag = "--" + item.name.replace("_", "-")
         help_text = item.description.replace("%", "%%")
         section.add_argument(flag, default=argparse.SUPPRESS, help=help_text, **details)
+
+
+def add_logs(parser: argparse.ArgumentParser, what: str = "log files or bags") -> None:
+    """Add the arguments of a command that takes many logs."""
+    parser.add_argument("logs", metavar="LOG", nargs="+", help=f"{what}, or folders of them")
+    add_settings(parser, FleetSettings, "many logs")
 
 
 def add_reading_settings(parser: argparse.ArgumentParser) -> None:

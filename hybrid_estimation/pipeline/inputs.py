@@ -3,18 +3,25 @@
 from __future__ import annotations
 
 import os
+import zlib
 from collections.abc import Iterable, Mapping
+from functools import partial
 from typing import Any
+
+import numpy as np
 
 from hybrid_estimation.automaton.aircraft import AircraftModel
 from hybrid_estimation.automaton.model_file import Model, load_model
-from hybrid_estimation.errors import LogError, ModelError
+from hybrid_estimation.em.loop import Progress, no_progress
+from hybrid_estimation.errors import InputError, LogError, ModelError
 from hybrid_estimation.files import PathLike
 from hybrid_estimation.flight.samples import SensorLog
 from hybrid_estimation.flight.track import Track
 from hybrid_estimation.flight.windows import airborne_stretches
+from hybrid_estimation.pipeline.fleet import over_logs
 from hybrid_estimation.pipeline.fusing import SETTINGS, read_track
 from hybrid_estimation.settings.declare import declared
+from hybrid_estimation.settings.fleet import FleetSettings
 
 Log = PathLike | SensorLog | Track
 
@@ -38,12 +45,30 @@ def track_of(log: Log, settings: Mapping[str, Any]) -> Track:
     return read_track(log, **{name: value for name, value in settings.items() if name in names})
 
 
-def flights_of(logs: Log | Iterable[Log], settings: Mapping[str, Any]) -> list[Track]:
-    """The airborne stretches of the logs. A Track is taken as it stands."""
-    flights = []
-    for log in each_log(logs):
-        flights += [log] if isinstance(log, Track) else airborne_stretches(track_of(log, settings))
-    return flights
+def flights_of(
+    logs: Log | Iterable[Log], settings: Mapping[str, Any], progress: Progress = no_progress
+) -> list[Track]:
+    """The airborne stretches of logs, or of folders of them. A Track is taken as it stands."""
+    read = partial(_stretches, settings=dict(settings))
+    found = over_logs(read, each_log(logs), FleetSettings.pick(settings), progress)
+    return [stretch for stretches in found for stretch in stretches]
+
+
+def _stretches(log: Log, settings: Mapping[str, Any]) -> list[Track]:
+    return [log] if isinstance(log, Track) else airborne_stretches(track_of(log, settings))
+
+
+def flight_mark(stretch: Track) -> str:
+    """A checksum by which a model's file knows a stretch again, whatever its log is called."""
+    metres = np.rint(np.nan_to_num(stretch.position[:, :2])).astype("<i8")
+    return f"{zlib.crc32(metres.tobytes()):08x}"
+
+
+def refuse_overwriting(output: PathLike | None, inputs: Iterable[object]) -> None:
+    """Raise if writing the output would destroy one of the inputs."""
+    paths = (os.path.realpath(path) for path in inputs if isinstance(path, str | os.PathLike))
+    if output is not None and os.path.realpath(output) in paths:
+        raise InputError(f"{output} is an input; write to another file")
 
 
 def model_of(model: Model | PathLike) -> Model:

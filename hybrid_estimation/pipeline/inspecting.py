@@ -19,7 +19,7 @@ from hybrid_estimation.settings.declare import refuse_unknown
 from hybrid_estimation.settings.fusion import FusionSettings
 from hybrid_estimation.settings.logs import LogSettings
 
-_TITLES = {
+SENSOR_TITLES = {
     "imu": "IMU",
     "fixes": "GNSS",
     "velocities": "velocity",
@@ -43,7 +43,7 @@ class Inspection:
         rows = [("sensor", "samples", "rate", "from", "to", "gaps", "source")]
         rows += [
             (
-                _TITLES[sensor],
+                SENSOR_TITLES[sensor],
                 str(timing.samples),
                 f"{timing.rate:.{1 if timing.rate >= 1 else 3}f} Hz",
                 f"{timing.start:.1f} s",
@@ -74,7 +74,7 @@ def inspect(log: PathLike | SensorLog, **settings: Any) -> Inspection:
     log = SensorLog(
         log.name, notes=log.notes, sources=log.sources, **{n: streams[n] for n in sensors}
     )
-    problems = timing_problems({_TITLES[name]: timing for name, timing in sensors.items()})
+    problems = timing_problems({SENSOR_TITLES[name]: timing for name, timing in sensors.items()})
     with np.errstate(all="ignore"):
         if log.fixes is not None:
             problems += position_problems(log.fixes, log.velocities)

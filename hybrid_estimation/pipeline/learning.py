@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any, overload
 
 from hybrid_estimation.automaton.aircraft import AircraftModel
@@ -13,13 +14,14 @@ from hybrid_estimation.errors import SettingError, TooLittleDataError
 from hybrid_estimation.files import PathLike
 from hybrid_estimation.learning.aircraft import learn_aircraft
 from hybrid_estimation.pipeline import fusing
-from hybrid_estimation.pipeline.inputs import Log, flights_of, model_of
+from hybrid_estimation.pipeline.inputs import Log, flight_mark, flights_of, model_of
 from hybrid_estimation.pipeline.switched import learn_switched
 from hybrid_estimation.settings.declare import declared, refuse_unknown
+from hybrid_estimation.settings.fleet import FleetSettings
 from hybrid_estimation.settings.learning import LearningSettings
 from hybrid_estimation.settings.switched import SwitchedSettings
 
-SETTINGS = (LearningSettings, *fusing.SETTINGS)
+SETTINGS = (LearningSettings, FleetSettings, *fusing.SETTINGS)
 
 
 @overload
@@ -61,9 +63,11 @@ def learn(
     refuse_unknown(settings, *SETTINGS)
     chosen, progress = LearningSettings.pick(settings), progress or no_progress
     progress("reading", 0.0)
-    flights = flights_of(logs, settings)
+    flights = flights_of(logs, settings, progress)
     if not flights:
         raise TooLittleDataError(
             "the aircraft never leaves the ground, so there is nothing to learn"
         )
-    return learn_aircraft(flights, chosen, earlier, progress)
+    model = learn_aircraft(flights, chosen, earlier, progress)
+    marks = sorted(set(map(flight_mark, flights)))
+    return replace(model, provenance=model.provenance | {"flights": marks})

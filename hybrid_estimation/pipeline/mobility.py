@@ -21,6 +21,7 @@ from hybrid_estimation.mobility_models.parameters import Bounds, Values
 from hybrid_estimation.mobility_models.starting import Problem
 from hybrid_estimation.pipeline.observing import gather, observe
 from hybrid_estimation.settings.declare import declared, refuse_unknown
+from hybrid_estimation.settings.fleet import FleetSettings
 from hybrid_estimation.settings.fusion import FusionSettings
 from hybrid_estimation.settings.logs import LogSettings
 from hybrid_estimation.settings.mobility import MobilitySettings
@@ -46,11 +47,12 @@ def mobility(
     ``start`` is values by name, an earlier estimate, or its file. ``bounds`` is (low, high) by
     name; equal bounds fix a parameter. With ``online``, the sources are taken in order.
     """
-    refuse_unknown(settings, MobilitySettings, LogSettings, FusionSettings)
+    refuse_unknown(settings, MobilitySettings, FleetSettings, LogSettings, FusionSettings)
     own, progress = MobilitySettings.pick(settings), progress or no_progress
     problem = _problem(model, own, start, bounds)
     names = [item.name for group in (LogSettings, FusionSettings) for item in declared(group)]
-    gathered = gather(sources, problem.model, own, {n: settings[n] for n in names if n in settings})
+    reading = {name: settings[name] for name in names if name in settings}
+    gathered = gather(sources, problem.model, own, reading, FleetSettings.pick(settings), progress)
     data = gathered.observations
     if online:
         estimator = OnlineEstimator(problem, data.period, own)

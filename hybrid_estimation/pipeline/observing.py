@@ -7,10 +7,12 @@ import math
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from hybrid_estimation.em.loop import Progress
 from hybrid_estimation.errors import InputError, LogError, TooLittleDataError
 from hybrid_estimation.flight.arrays import Bools, Floats
 from hybrid_estimation.flight.samples import SensorLog
@@ -30,7 +32,9 @@ from hybrid_estimation.mobility_models.motion import (
 )
 from hybrid_estimation.mobility_models.observations import Observations
 from hybrid_estimation.mobility_models.starting import FEWEST_STEPS
+from hybrid_estimation.pipeline.fleet import over_logs
 from hybrid_estimation.pipeline.fusing import read_track
+from hybrid_estimation.settings.fleet import FleetSettings
 from hybrid_estimation.settings.logs import LogSettings
 from hybrid_estimation.settings.mobility import MobilitySettings
 
@@ -54,10 +58,16 @@ class Gathered:
 
 
 def gather(
-    sources: Any, model: MobilityModel, settings: MobilitySettings, reading: Mapping[str, Any]
+    sources: Any,
+    model: MobilityModel,
+    settings: MobilitySettings,
+    reading: Mapping[str, Any],
+    fleet: FleetSettings,
+    progress: Progress,
 ) -> Gathered:
     """From one source or several. ``reading`` holds the settings of the log readers and fusion."""
-    loaded = [_load(source, model, reading) for source in _each(sources, model)]
+    load = partial(_load, model=model, reading=reading)
+    loaded = over_logs(load, _each(sources, model), fleet, progress)
     paced = [(item, pace) for item in loaded if (pace := _pace(item, settings)) is not None]
     period = max((pace.period for _, pace in paced), default=0.0)
     if settings.period and period > 1.25 * settings.period:

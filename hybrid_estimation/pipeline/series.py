@@ -20,6 +20,8 @@ from hybrid_estimation.flight.arrays import Floats
 from hybrid_estimation.logs.table import read_columns
 from hybrid_estimation.settings.logs import LogSettings
 
+IN_MEMORY = "the table"  # the name of one that is not a file
+
 _JITTER = 0.25  # of a period: how far a step may stray from a whole number of periods
 _MOST_IRREGULAR = 0.1  # share of steps
 
@@ -101,7 +103,7 @@ def open_table(source: TableLike, names: Sequence[str], settings: LogSettings) -
             if name not in present:
                 raise LogError(f"the table has no column {name!r}; it has {present[:30]}")
         wanted = [*names, *(["t"] if "t" in present else [])]
-        table = Table("the table", {name: np.asarray(source[name]) for name in wanted})
+        table = Table(IN_MEMORY, {name: np.asarray(source[name]) for name in wanted})
     else:
         raise InputError(
             f"a table is a CSV path or a mapping from names to columns, not {type(source).__name__}"

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import logging
-import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +22,9 @@ from hybrid_estimation.files import PathLike
 from hybrid_estimation.flight.arrays import Ints
 from hybrid_estimation.learning.switched.evidence import GuardFitter
 from hybrid_estimation.learning.switched.steps import Series, Steps
+from hybrid_estimation.pipeline.fleet import over_logs
 from hybrid_estimation.pipeline.series import (
+    IN_MEMORY,
     Table,
     TableLike,
     column_list,
@@ -30,6 +32,7 @@ from hybrid_estimation.pipeline.series import (
     open_table,
 )
 from hybrid_estimation.settings.declare import refuse_unknown
+from hybrid_estimation.settings.fleet import FleetSettings
 from hybrid_estimation.settings.learning import LearningSettings
 from hybrid_estimation.settings.logs import LogSettings
 from hybrid_estimation.settings.switched import SwitchedSettings
@@ -66,7 +69,7 @@ def learn_switched(
     """
     from hybrid_estimation.learning.switched.learner import fit_model  # scipy is slow to import
 
-    refuse_unknown(settings, LearningSettings, SwitchedSettings, LogSettings)
+    refuse_unknown(settings, LearningSettings, SwitchedSettings, LogSettings, FleetSettings)
     learning, switched = LearningSettings.pick(settings), SwitchedSettings.pick(settings)
     states, inputs, outputs = column_list(states), column_list(inputs), column_list(outputs)
     start = None if start is None else linear_model(start)
@@ -81,7 +84,8 @@ def learn_switched(
     if not sources:
         raise InputError("give at least one table to learn from")
     wanted = [*states, *inputs, *outputs, *([switched.labels] if switched.labels else [])]
-    opened = [open_table(source, wanted, LogSettings.pick(settings)) for source in sources]
+    read = partial(open_table, names=wanted, settings=LogSettings.pick(settings))
+    opened = over_logs(read, sources, FleetSettings.pick(settings), progress or no_progress)
     period = _common_period(opened, switched.period, start)
     label_names, labels = _labels(opened, switched.labels)
     _check_start(start, label_names, learning.modes)
@@ -104,7 +108,7 @@ def learn_switched(
         fitter=fitter,
         progress=progress or no_progress,
     )
-    logs = [Path(source).name for source in sources if isinstance(source, str | os.PathLike)]
+    logs = [Path(table.name).name for table in opened if table.name != IN_MEMORY]
     used = vars(learning) | {name: getattr(switched, name) for name in ("affine", "guard_method")}
     return replace(model, provenance={"logs": sorted(logs), "settings": used} | model.provenance)
 

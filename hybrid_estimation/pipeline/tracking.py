@@ -11,6 +11,7 @@ import numpy as np
 from hybrid_estimation.automaton.aircraft import AircraftModel
 from hybrid_estimation.automaton.linear import LinearModel
 from hybrid_estimation.automaton.model_file import Model
+from hybrid_estimation.em.loop import Progress, no_progress
 from hybrid_estimation.errors import SettingError
 from hybrid_estimation.files import PathLike
 from hybrid_estimation.flight.track import Track
@@ -19,6 +20,7 @@ from hybrid_estimation.pipeline import fusing
 from hybrid_estimation.pipeline.inputs import Log, aircraft_of, flights_of, model_of, track_of
 from hybrid_estimation.pipeline.switched import SwitchedTrack, track_switched
 from hybrid_estimation.settings.declare import refuse_unknown
+from hybrid_estimation.settings.fleet import FleetSettings
 from hybrid_estimation.settings.tracking import TrackingSettings
 from hybrid_estimation.tracking.estimates import Estimate, Forecast
 from hybrid_estimation.tracking.evaluation import Evaluation, evaluate_tracks
@@ -106,13 +108,15 @@ def smooth(log: Log, model: AircraftModel | PathLike, **settings: Any) -> Smooth
 
 
 def evaluate(
-    logs: Log | Iterable[Log], model: AircraftModel | PathLike, **settings: Any
+    logs: Log | Iterable[Log],
+    model: AircraftModel | PathLike,
+    progress: Progress | None = None,
+    **settings: Any,
 ) -> Evaluation:
     """Compare a model with its guard-less partner on the airborne part of some flights."""
-    refuse_unknown(settings, *SETTINGS)
-    return evaluate_tracks(
-        aircraft_of(model), flights_of(logs, settings), TrackingSettings.pick(settings)
-    )
+    refuse_unknown(settings, FleetSettings, *SETTINGS)
+    aircraft, chosen = aircraft_of(model), TrackingSettings.pick(settings)
+    return evaluate_tracks(aircraft, flights_of(logs, settings, progress or no_progress), chosen)
 
 
 def _run_online(tracker: Tracker, flight: Track) -> Iterator[tuple[Estimate, Forecast]]:

@@ -51,7 +51,7 @@ def relearn(
     fitted: list[Track] = []
     trials: list[Trial] = []
     for flight in flights:
-        found = flights_of(flight, {})
+        found = flights_of(flight, {"jobs": 1})
         stretches = [stretch for track in found for stretch in track.segments()]
         left = round((1 - vetting.held_out) * sum(map(len, stretches)))
         for stretch in stretches:

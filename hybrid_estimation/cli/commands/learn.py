@@ -6,7 +6,12 @@ import argparse
 import logging
 import sys
 
-from hybrid_estimation.cli.options import add_reading_settings, add_settings, given_settings
+from hybrid_estimation.cli.options import (
+    add_logs,
+    add_reading_settings,
+    add_settings,
+    given_settings,
+)
 from hybrid_estimation.cli.progress import progress_bar
 from hybrid_estimation.settings.learning import LearningSettings
 from hybrid_estimation.settings.switched import SwitchedSettings
@@ -14,7 +19,7 @@ from hybrid_estimation.settings.switched import SwitchedSettings
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the command's arguments."""
-    parser.add_argument("logs", metavar="LOG", nargs="+", help="log files or bag folders")
+    add_logs(parser)
     parser.add_argument("-o", "--output", metavar="M.json", help="where to write; else stdout")
     parser.add_argument(
         "--start", metavar="M.json", help="a model to start from; its modes keep their names"

@@ -5,7 +5,9 @@ from __future__ import annotations
 import argparse
 import math
 
-from hybrid_estimation.cli.options import add_settings, given_settings
+from hybrid_estimation.cli.options import add_logs, add_settings, given_settings
+from hybrid_estimation.cli.progress import progress_bar
+from hybrid_estimation.settings.fleet import FleetSettings
 from hybrid_estimation.settings.fusion import FusionSettings
 from hybrid_estimation.settings.logs import LogSettings
 from hybrid_estimation.settings.mobility import MOBILITY_MODELS, MobilitySettings
@@ -13,7 +15,7 @@ from hybrid_estimation.settings.mobility import MOBILITY_MODELS, MobilitySetting
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("logs", nargs="+", metavar="LOG", help="a flight, or a table with a curvature column")
+    add_logs(parser, "flights or tables with a curvature column")
     add("--model", choices=MOBILITY_MODELS, default=MOBILITY_MODELS[0], help="default %(default)s")
     add("--online", action="store_true", help="estimate recursively, taking the logs in order")
     add("--json", action="store_true", help="print JSON, not words")
@@ -51,14 +53,18 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.online and arguments.switches:
         raise SettingError("--switches needs hindsight over the whole flight: leave out --online")
     earlier = load_estimate(arguments.start_from).values if arguments.start_from else {}
-    estimate = mobility(
-        arguments.logs,
-        model=arguments.model,
-        online=arguments.online,
-        start={**earlier, **dict(arguments.start)},
-        bounds=dict(arguments.bound),
-        **given_settings(arguments, MobilitySettings, LogSettings, FusionSettings),
-    )
+    with progress_bar() as progress:
+        estimate = mobility(
+            arguments.logs,
+            model=arguments.model,
+            online=arguments.online,
+            start={**earlier, **dict(arguments.start)},
+            bounds=dict(arguments.bound),
+            progress=progress,
+            **given_settings(
+                arguments, MobilitySettings, FleetSettings, LogSettings, FusionSettings
+            ),
+        )
     print(estimate.to_json().rstrip() if arguments.json else estimate.describe(), flush=True)
     if arguments.output:
         with replacing(arguments.output) as stream:

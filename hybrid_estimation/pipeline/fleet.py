@@ -1,0 +1,134 @@
+"""The same job on each of many logs: folders opened, cores used, bad logs skipped."""
+
+from __future__ import annotations
+
+import logging
+import os
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from threading import get_ident
+from typing import Any, TypeVar
+
+from hybrid_estimation.em.loop import Progress, no_progress
+from hybrid_estimation.errors import LogError
+from hybrid_estimation.logs.folders import is_folder_of_logs, logs_in
+from hybrid_estimation.settings.fleet import FleetSettings
+
+Result = TypeVar("Result")
+_IMPORTS = 1.5  # s of CPU that the first log spends on loading libraries
+_WORTH_WORKERS = 6.0  # s of CPU still to spend; each worker must load those libraries too
+_notes = logging.getLogger(__name__)
+
+
+def _with_folders_opened(sources: Iterable[Any]) -> list[Any]:
+    """Each folder of logs replaced by those of its logs that are not among the sources already."""
+    sources, opened = list(sources), []
+    known = {os.path.realpath(source) for source in sources if _is_path(source)}
+    for source in sources:
+        if not (_is_path(source) and is_folder_of_logs(Path(source))):
+            opened.append(source)
+            continue
+        for path in logs_in(Path(source)):
+            if (real := os.path.realpath(path)) not in known:
+                known.add(real)
+                opened.append(path)
+    return opened
+
+
+def over_logs(
+    job: Callable[[Any], Result],
+    sources: Iterable[Any],
+    settings: FleetSettings,
+    progress: Progress = no_progress,
+) -> list[Result]:
+    """The job's result for each log, in order. One bad file among several is named and skipped.
+
+    The warning's record has the attribute ``skipped``, which sets a command's exit status.
+    """
+    logs, results = _with_folders_opened(sources), []
+    if len(logs) == 1:
+        return [job(logs[0])]
+    for done, outcome in enumerate(_outcomes(job, logs, settings), start=1):
+        if isinstance(outcome, LogError):
+            _notes.warning("skipped %s", outcome, extra={"skipped": str(outcome)})
+        else:
+            results.append(outcome)
+        progress("logs", done / len(logs))
+    if logs and not results:
+        raise LogError(f"none of the {len(logs)} logs can be used")
+    return results
+
+
+@contextmanager
+def overheard() -> Iterator[list[logging.LogRecord]]:
+    """The notes that this thread gives the user meanwhile."""
+    records: list[logging.LogRecord] = []
+    thread, logger = get_ident(), logging.getLogger("hybrid_estimation")
+
+    class Listener(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            if record.thread == thread:
+                records.append(record)
+
+    logger.addHandler(listener := Listener())
+    try:
+        yield records
+    finally:
+        logger.removeHandler(listener)
+
+
+def _outcomes(
+    job: Callable[[Any], Result], logs: Sequence[Any], settings: FleetSettings
+) -> Iterator[Result | LogError]:
+    """Logs are taken here until their cost shows that workers would pay for the rest."""
+    start, on_disk = time.thread_time(), all(map(_is_path, logs))
+    for done, log in enumerate(logs):
+        left = len(logs) - done
+        to_spend = (time.thread_time() - start - _IMPORTS) / max(done, 1) * left
+        pays = settings.jobs > 1 if settings.jobs else to_spend > _WORTH_WORKERS
+        if pays and left > 1 and (on_disk or settings.jobs):
+            yield from _from_workers(job, logs[done:], settings)
+            return
+        yield _attempt(job, log)
+
+
+def _from_workers(
+    job: Callable[[Any], Result], logs: Sequence[Any], settings: FleetSettings
+) -> Iterator[Result | LogError]:
+    from joblib import Parallel, cpu_count, delayed
+
+    workers = min(settings.jobs or cpu_count(), len(logs))
+    caller = os.getpid(), os.getcwd(), _notes.getEffectiveLevel()
+    pool = Parallel(workers, return_as="generator", max_nbytes=None)
+    for outcome, notes in pool(delayed(_work)(job, log, *caller) for log in logs):
+        for level, text in notes:
+            _notes.log(level, "%s", text)
+        yield outcome
+
+
+def _work(
+    job: Callable[[Any], Result], log: Any, caller: int, folder: str, level: int
+) -> tuple[Result | LogError, list[tuple[int, str]]]:
+    """The outcome, and the notes for the caller to pass on."""
+    if os.getpid() == caller:
+        return _attempt(job, log), []
+    os.chdir(folder)  # joblib keeps its workers between calls, and paths may be relative
+    logging.getLogger("hybrid_estimation").setLevel(level)
+    with overheard() as records:
+        outcome = _attempt(job, log)
+    return outcome, [(record.levelno, record.getMessage()) for record in records]
+
+
+def _attempt(job: Callable[[Any], Result], log: Any) -> Result | LogError:
+    try:
+        return job(log)
+    except (LogError, OSError) as error:
+        if not _is_path(log):
+            raise
+        return LogError(str(error) if str(Path(log)) in str(error) else f"{log}: {error}")
+
+
+def _is_path(source: Any) -> bool:
+    return isinstance(source, str | os.PathLike)

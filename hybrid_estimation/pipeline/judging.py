@@ -1,0 +1,162 @@
+"""A model for some flights, and its scores on flight that it was not fitted to."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
+
+import numpy as np
+
+from hybrid_estimation.automaton.aircraft import AircraftModel
+from hybrid_estimation.em.loop import Progress
+from hybrid_estimation.errors import InputError, LogError, TooLittleDataError
+from hybrid_estimation.flight.track import Track
+from hybrid_estimation.pipeline.inputs import flight_mark
+from hybrid_estimation.pipeline.learning import learn
+from hybrid_estimation.settings.learning import LearningSettings
+from hybrid_estimation.settings.tracking import TrackingSettings
+from hybrid_estimation.tracking.evaluation import Evaluation, evaluate_tracks
+
+Flight = list[Track]  # the airborne stretches of one log
+
+_ONE_IN = 3  # logs, or parts of a log, is held out
+_SHORTER = (1.0, 0.5, 0.2, 0.1)  # of the usual horizon, for a flight too short for it
+_CURVE = (0.25, 0.5, 1.5, 2.0)  # of the verdict's horizon
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """``basis`` says what the scores rest on or, without scores, why there are none."""
+
+    model: AircraftModel | None
+    basis: str
+    evaluation: Evaluation | None = None
+    curve: tuple[Evaluation, ...] = ()  # by rising horizon
+
+
+def judge(
+    flights: Sequence[Flight],
+    model: AircraftModel | None,
+    learning: LearningSettings,
+    tracking: TrackingSettings,
+    fit_horizon: bool,
+    progress: Progress,
+) -> Judgement:
+    """Score the model on the flights that are new to it. Else hold some out, and learn one.
+
+    With ``fit_horizon``, the horizon grows for sparse fixes and shrinks for a short flight.
+    """
+    flights = list({tuple(map(flight_mark, f)): f for f in flights if f}.values())  # less copies
+    if not flights:
+        return Judgement(model, "No log has a track on which the aircraft leaves the ground.")
+    new = [flight for flight in flights if model and not _was_fitted_to(model, flight)]
+    try:
+        if model and new:
+            judged, held_out = model, [stretch for flight in new for stretch in flight]
+            basis = _basis_of_given(model, len(new), len(flights))
+        else:
+            fitted, held_out, basis = _split(flights)
+            if model:
+                learning = _learned_with(model, learning)
+                basis = (
+                    "The model was learned from these very logs, so they cannot judge it. The "
+                    f"scores are of a stand-in, learned with its settings. {basis}"
+                )
+            judged = learn(fitted, progress=progress, **asdict(learning))
+        progress("scoring", 0.9)
+        evaluation = _evaluation(judged, held_out, tracking, fit_horizon)
+    except (LogError, TooLittleDataError) as error:
+        return _unscored(flights, model, learning, error, progress)
+    return Judgement(
+        model or judged, basis, evaluation, _curve(judged, held_out, tracking, evaluation)
+    )
+
+
+def _unscored(
+    flights: Sequence[Flight],
+    model: AircraftModel | None,
+    learning: LearningSettings,
+    cause: InputError,
+    progress: Progress,
+) -> Judgement:
+    everything = [stretch for flight in flights for stretch in flight]
+    try:
+        model = model or learn(everything, progress=progress, **asdict(learning))
+    except (LogError, TooLittleDataError) as error:
+        return Judgement(None, f"Nothing could be learned: {error}.")
+    return Judgement(model, f"Too little flight can be held out to judge the model: {cause}.")
+
+
+def _was_fitted_to(model: AircraftModel, flight: Flight) -> bool:
+    """By name, or by content in case the file was renamed."""
+    names, marks = (_listed(model, key) for key in ("logs", "flights"))
+    return any(stretch.name in names or flight_mark(stretch) in marks for stretch in flight)
+
+
+def _listed(model: AircraftModel, key: str) -> Sequence[object]:
+    found = model.provenance.get(key)  # free-form, so it may hold anything
+    return found if isinstance(found, list | tuple) else ()
+
+
+def _basis_of_given(model: AircraftModel, new: int, given: int) -> str:
+    if not (_listed(model, "logs") or _listed(model, "flights")):
+        return (
+            "The model's file does not record what it was learned from. The scores hold only if "
+            "it was not these logs."
+        )
+    if new == given:
+        return "The model was learned from other flights than these."
+    return f"Scored on {new} of the {given} flights. The model was learned from the rest."
+
+
+def _learned_with(model: AircraftModel, otherwise: LearningSettings) -> LearningSettings:
+    recorded = model.provenance.get("settings")
+    return LearningSettings.pick(recorded) if isinstance(recorded, dict) else otherwise
+
+
+def _split(flights: Sequence[Flight]) -> tuple[Flight, Flight, str]:
+    """Whole flights are the better test, where there are enough of them."""
+    fitted: Flight = []
+    held_out: Flight = []
+    if len(flights) >= _ONE_IN:
+        for number, flight in enumerate(flights, start=1):
+            (fitted if number % _ONE_IN else held_out).extend(flight)
+        spared = len(flights) // _ONE_IN
+        words = f"{len(flights) - spared} flights and scored on the other {spared}: every third"
+        return fitted, held_out, f"It was learned from {words}."
+    for flight in flights:
+        # The middle, because the end is a landing, which is unlike anything before it.
+        cuts = np.array([1, 2]) * sum(map(len, flight)) // _ONE_IN
+        for stretch in flight:
+            first, last = np.maximum(cuts, 0)
+            fitted += filter(len, (stretch[:first], stretch[last:]))
+            held_out += filter(len, (stretch[first:last],))
+            cuts -= len(stretch)
+    which = "the flight" if len(flights) == 1 else "each flight"
+    words = f"the first and last thirds of {which} and scored on the middle one"
+    return fitted, held_out, f"It was learned from {words}."
+
+
+def _evaluation(
+    model: AircraftModel, tracks: Flight, settings: TrackingSettings, fit_horizon: bool
+) -> Evaluation:
+    horizons = [settings.horizon]
+    if fit_horizon:
+        usual = min(max(settings.horizon, round(2 * model.scale.period)), 1800)
+        horizons = [usual * s for s in _SHORTER if s == 1 or usual * s >= model.scale.period]
+    for horizon in horizons[:-1]:
+        with suppress(TooLittleDataError):
+            return evaluate_tracks(model, tracks, replace(settings, horizon=horizon))
+    return evaluate_tracks(model, tracks, replace(settings, horizon=horizons[-1]))
+
+
+def _curve(
+    model: AircraftModel, tracks: Flight, settings: TrackingSettings, known: Evaluation
+) -> tuple[Evaluation, ...]:
+    curve = [known]
+    for share in _CURVE:
+        with suppress(InputError):  # the curve ends where the flight is too short
+            further = replace(settings, horizon=share * known.horizon)
+            curve.append(evaluate_tracks(model, tracks, further))
+    return tuple(sorted(curve, key=lambda evaluation: evaluation.horizon))

@@ -1,0 +1,134 @@
+"""The report's plots, as the plain data that plotly.js draws."""
+
+from __future__ import annotations
+
+import html
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from hybrid_estimation.automaton.aircraft import kind_of
+from hybrid_estimation.flight.track import Track
+from hybrid_estimation.reporting.colours import MODE_COLOURS
+from hybrid_estimation.reporting.guard_areas import GuardArea
+from hybrid_estimation.tracking.estimates import Estimate
+from hybrid_estimation.tracking.evaluation import Evaluation
+
+Plot = dict[str, Any]
+FILTERS = {"model": "learned model", "unguarded": "without guards", "partner": "plain IMM"}
+_FILTER_LINES = {
+    "model": {"color": "#0072b2", "width": 3},
+    "unguarded": {"color": "#cc79a7", "dash": "dot"},
+    "partner": {"color": "#555", "dash": "dash"},
+}
+_GAP = np.full((1, 2), np.nan)
+
+
+def ground_track(
+    track: Track,
+    modes: NDArray[Any],
+    names: Sequence[str],
+    areas: Sequence[GuardArea],
+    most_points: int,
+) -> Plot:
+    """The track with a line for each mode, over the guard regions."""
+    rows = np.unique(np.linspace(0, len(track) - 1, min(len(track), most_points)).astype(int))
+    track, modes = track[rows], modes[rows]
+    points = np.column_stack([track.position[:, :2], track.t])
+    follows = np.append(False, np.diff(track.segment) == 0)
+    traces = [_area(area, names) for area in areas]
+    for name in names:
+        own = np.flatnonzero(modes == name)
+        runs = np.split(own, np.flatnonzero((np.diff(own) > 1) | ~follows[own[1:]]) + 1)
+        if len(own):  # a mode carries the aircraft from the fix before
+            lines = [points[run[0] - follows[run[0]] : run[-1] + 1] for run in runs]
+            x, y, t = np.concatenate([np.vstack([line, [np.nan] * 3]) for line in lines]).T
+            traces.append(
+                _trace(name, x, y, line={"color": _colour(name, names), "width": 2})
+                | {"customdata": _numbers(t), "hovertemplate": "%{customdata:.1f} s"}
+            )
+    start = {"mode": "markers", "marker": {"color": "black", "size": 9}}
+    traces.append(_trace("start", points[:1, 0], points[:1, 1], **start))
+    east, north = ("east", "north") if track.origin else ("x", "y")
+    plot = _plot(traces, f"{east} (m)", f"{north} (m)", 600)
+    plot["layout"]["yaxis"]["scaleanchor"] = "x"
+    return plot
+
+
+def mode_probabilities(track: Track, estimates: Estimate, most_points: int) -> Plot:
+    """Stacked probabilities. On a long flight, each point is the mean of several fixes."""
+    breaks = np.flatnonzero(np.diff(track.segment)) + 1
+    firsts = np.union1d(np.arange(0, len(track), -(-len(track) // most_points)), breaks)
+    counts = np.diff(firsts, append=len(track))[:, None]
+    t, means = track.t[firsts], np.add.reduceat(estimates.probabilities, firsts) / counts
+    after = np.repeat(np.searchsorted(firsts, breaks), 2)  # the stack falls to zero in a gap
+    t = np.insert(t, after, t[after - np.tile([1, 0], len(breaks))])
+    means, names = np.insert(means, after, 0.0, axis=0), estimates.mode_names
+    stacked = {"stackgroup": "modes", "mode": "none"}
+    traces = [
+        _trace(name, t, column, fillcolor=_colour(name, names, 0.85), **stacked)
+        for name, column in zip(names, means.T, strict=True)
+    ]
+    plot = _plot(traces, "time from the log's first fix (s)", "probability", 300)
+    plot["layout"]["yaxis"] |= {"range": [0, 1], "fixedrange": True}
+    plot["layout"]["hovermode"] = "x unified"
+    return plot
+
+
+def forecast_errors(curve: Sequence[Evaluation]) -> Plot:
+    """Each filter's RMS error against the horizon."""
+    horizons = [evaluation.horizon for evaluation in curve]
+    traces = [
+        _trace(title, horizons, [getattr(evaluation, name).forecast_error for evaluation in curve])
+        | {"mode": "lines+markers", "line": _FILTER_LINES[name]}
+        for name, title in FILTERS.items()
+    ]
+    plot = _plot(traces, "horizon (s)", "RMS error (m)", 360)
+    for axis in ("xaxis", "yaxis"):
+        plot["layout"][axis]["rangemode"] = "tozero"
+    return plot
+
+
+def _area(area: GuardArea, names: Sequence[str]) -> dict[str, Any]:
+    rings = [np.vstack([ring, _GAP]) for polygon in area.polygons for ring in polygon]
+    x, y = np.concatenate(rings).T
+    return _trace(
+        f"{area.source} → {area.target}, on course {area.course:03.0f}°",
+        x,
+        y,
+        fill="toself",
+        fillcolor=_colour(area.target, names, 0.15),
+        line={"color": _colour(area.target, names, 0.5), "width": 1},
+        hoverinfo="skip",
+    )
+
+
+def _trace(name: str, x: ArrayLike, y: ArrayLike, **style: Any) -> dict[str, Any]:
+    label = html.escape(name, quote=False)  # plotly reads tags in a label
+    return {"name": label, "x": _numbers(x), "y": _numbers(y), "mode": "lines"} | style
+
+
+def _plot(traces: list[dict[str, Any]], across: str, up: str, height: int) -> Plot:
+    layout = {
+        "xaxis": {"title": {"text": across}, "zeroline": False, "exponentformat": "none"},
+        "yaxis": {"title": {"text": up}, "zeroline": False, "exponentformat": "none"},
+        "height": height,
+        "margin": {"l": 70, "r": 10, "t": 30, "b": 50},
+        "legend": {"orientation": "h", "y": 1, "yanchor": "bottom", "traceorder": "normal"},
+    }
+    return {"data": traces, "layout": layout}
+
+
+def _numbers(values: ArrayLike) -> list[float | None]:
+    rounded = np.asarray(values, dtype=np.float64).round(2)
+    return np.where(np.isfinite(rounded), rounded.astype(object), np.array(None)).tolist()
+
+
+def _colour(name: str, names: Sequence[str], opacity: float = 1.0) -> str:
+    """The colour of the mode's kind, paler for each earlier mode of that kind."""
+    alike = [other for other in names if kind_of(other) == kind_of(name)]
+    depth = 1 - 0.8 * alike.index(name) / len(alike)
+    red, green, blue = (round(255 * (1 - depth * (1 - c))) for c in MODE_COLOURS[kind_of(name)])
+    return f"rgba({red},{green},{blue},{opacity})"
