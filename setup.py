@@ -60,6 +60,7 @@ setup(
         "pymavlink",
         "pygeomag>=1.1",
     ],
+    extras_require={"dask": ["distributed", "joblib>=1.4"]},
     entry_points={"console_scripts": COMMANDS},
     options={"build_ext": {"parallel": os.cpu_count()}},
     zip_safe=False,

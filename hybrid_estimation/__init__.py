@@ -36,6 +36,7 @@ _HOMES = {
     "Track": "flight.track",
     "TrackPoint": "flight.track",
     "describe": "automaton.description",
+    "export": "reporting.exporting",
     "report": "reporting.page",
     "draw_graph": "reporting.graph",
     "learn_switched": "pipeline.switched",

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+import importlib
 import logging
 import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from threading import get_ident
 from typing import Any, TypeVar
 
 from hybrid_estimation.em.loop import Progress, no_progress
-from hybrid_estimation.errors import LogError
+from hybrid_estimation.errors import LogError, SettingError
 from hybrid_estimation.logs.folders import is_folder_of_logs, logs_in
 from hybrid_estimation.settings.fleet import FleetSettings
 
@@ -88,7 +89,7 @@ def _outcomes(
         left = len(logs) - done
         to_spend = (time.thread_time() - start - _IMPORTS) / max(done, 1) * left
         pays = settings.jobs > 1 if settings.jobs else to_spend > _WORTH_WORKERS
-        if pays and left > 1 and (on_disk or settings.jobs):
+        if settings.scheduler or (pays and left > 1 and (on_disk or settings.jobs)):
             yield from _from_workers(job, logs[done:], settings)
             return
         yield _attempt(job, log)
@@ -99,22 +100,39 @@ def _from_workers(
 ) -> Iterator[Result | LogError]:
     from joblib import Parallel, cpu_count, delayed
 
-    workers = min(settings.jobs or cpu_count(), len(logs))
-    caller = os.getpid(), os.getcwd(), _notes.getEffectiveLevel()
-    pool = Parallel(workers, return_as="generator", max_nbytes=None)
-    for outcome, notes in pool(delayed(_work)(job, log, *caller) for log in logs):
-        for level, text in notes:
-            _notes.log(level, "%s", text)
-        yield outcome
+    workers = -1 if settings.scheduler else min(settings.jobs or cpu_count(), len(logs))
+    caller = os.getpid(), _notes.getEffectiveLevel()
+    logs = [os.path.abspath(log) if _is_path(log) else log for log in logs]  # a worker is elsewhere
+    with _cluster(settings.scheduler) if settings.scheduler else nullcontext():
+        pool = Parallel(workers, return_as="generator", max_nbytes=None)
+        for outcome, notes in pool(delayed(_work)(job, log, *caller) for log in logs):
+            for level, text in notes:
+                _notes.log(level, "%s", text)
+            yield outcome
+
+
+@contextmanager
+def _cluster(address: str) -> Iterator[None]:
+    from joblib import parallel_config
+
+    try:
+        client = importlib.import_module("distributed").Client(address)
+    except ImportError as error:
+        raise SettingError(
+            'scheduler needs Dask: pip install "distributed" "joblib>=1.4"'
+        ) from error
+    except (OSError, ValueError) as error:
+        raise SettingError(f"no Dask scheduler answers at {address}: {error}") from error
+    with client, parallel_config(backend="dask"):
+        yield
 
 
 def _work(
-    job: Callable[[Any], Result], log: Any, caller: int, folder: str, level: int
+    job: Callable[[Any], Result], log: Any, caller: int, level: int
 ) -> tuple[Result | LogError, list[tuple[int, str]]]:
     """The outcome, and the notes for the caller to pass on."""
     if os.getpid() == caller:
         return _attempt(job, log), []
-    os.chdir(folder)  # joblib keeps its workers between calls, and paths may be relative
     logging.getLogger("hybrid_estimation").setLevel(level)
     with overheard() as records:
         outcome = _attempt(job, log)

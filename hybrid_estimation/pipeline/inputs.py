@@ -41,8 +41,13 @@ def track_of(log: Log, settings: Mapping[str, Any]) -> Track:
             f"expected a path, a SensorLog or a Track (see Track.from_arrays), "
             f"not {type(log).__name__}"
         )
+    return read_track(log, **reading_settings(settings))
+
+
+def reading_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of the settings that apply to reading and fusing a log."""
     names = {item.name for group in SETTINGS for item in declared(group)}
-    return read_track(log, **{name: value for name, value in settings.items() if name in names})
+    return {name: value for name, value in settings.items() if name in names}
 
 
 def flights_of(

@@ -19,8 +19,9 @@ from hybrid_estimation.mobility_models.model import MobilityModel
 from hybrid_estimation.mobility_models.motion import MotionSampler, Pace, has_bare_fixes, pace_of
 from hybrid_estimation.mobility_models.parameters import Bounds, Values
 from hybrid_estimation.mobility_models.starting import Problem
+from hybrid_estimation.pipeline.inputs import reading_settings
 from hybrid_estimation.pipeline.observing import gather, observe
-from hybrid_estimation.settings.declare import declared, refuse_unknown
+from hybrid_estimation.settings.declare import refuse_unknown
 from hybrid_estimation.settings.fleet import FleetSettings
 from hybrid_estimation.settings.fusion import FusionSettings
 from hybrid_estimation.settings.logs import LogSettings
@@ -50,8 +51,7 @@ def mobility(
     refuse_unknown(settings, MobilitySettings, FleetSettings, LogSettings, FusionSettings)
     own, progress = MobilitySettings.pick(settings), progress or no_progress
     problem = _problem(model, own, start, bounds)
-    names = [item.name for group in (LogSettings, FusionSettings) for item in declared(group)]
-    reading = {name: settings[name] for name in names if name in settings}
+    reading = reading_settings(settings)
     gathered = gather(sources, problem.model, own, reading, FleetSettings.pick(settings), progress)
     data = gathered.observations
     if online:

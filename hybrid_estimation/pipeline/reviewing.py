@@ -64,6 +64,13 @@ class Flown:
             return self.estimates.mode
         return np.array(self.hindsight.mode_names)[self.hindsight.path]
 
+    @property
+    def runs(self) -> list[slice]:
+        """The rows of each manoeuvre. A mode carries the aircraft from the fix before its first."""
+        modes, follows = self.modes, np.append(False, np.diff(self.track.segment) == 0)
+        firsts = np.flatnonzero(~follows | np.append(True, modes[1:] != modes[:-1]))
+        return list(map(slice, firsts - follows[firsts], [*firsts[1:], len(modes)]))
+
 
 @dataclass(frozen=True)
 class Review:

@@ -11,8 +11,8 @@ from contourpy import contour_generator
 
 from hybrid_estimation.automaton.aircraft import AircraftModel
 from hybrid_estimation.flight.arrays import Floats
+from hybrid_estimation.pipeline.reviewing import Flown
 from hybrid_estimation.reporting.guard_regions import guard_regions
-from hybrid_estimation.tracking.manoeuvres import Smoothed
 
 _CELLS = 120  # along each side
 _MARGIN = 0.08  # of the flight's extent
@@ -30,8 +30,11 @@ class GuardArea:
     polygons: list[list[Floats]]  # closed rings of x, y: an anticlockwise outline, then its holes
 
 
-def guard_areas(model: AircraftModel, flight: Smoothed) -> list[GuardArea]:
+def guard_areas(model: AircraftModel | None, flown: Flown) -> list[GuardArea]:
     """The regions for the courses on which each mode is usually flown."""
+    flight = flown.hindsight
+    if model is None or isinstance(flight, str):
+        return []
     states, origin = flight.states, flight.track.origin
     low, high = states[:, :2].min(axis=0), states[:, :2].max(axis=0)
     margin = _MARGIN * max(np.max(high - low), 1.0)

@@ -119,14 +119,14 @@ def _flight(reading: Reading, model: AircraftModel | None, logs: int) -> dict[st
         max(min(most, shared // logs), least) for most, shared, least in (_POINTS, _ROWS)
     )
     track, estimates, hindsight = result.track, result.estimates, result.hindsight
-    areas = guard_areas(model, hindsight) if model and not isinstance(hindsight, str) else []
+    areas = guard_areas(model, result)
     columns = {} if isinstance(hindsight, str) else hindsight.manoeuvres
     table = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
     return {
-        "map": plots.ground_track(track, result.modes, estimates.mode_names, areas, points),
+        "map": plots.ground_track(result, areas, points),
         "has_areas": bool(areas),
         "origin": track.origin,
-        "thinned": len(track) > points and (points, len(track)),
+        "thinned": len(track) > points,
         "probabilities": plots.mode_probabilities(track, estimates, points),
         "manoeuvres": hindsight if isinstance(hindsight, str) else table[:rows],
         "more_manoeuvres": max(len(table) - rows, 0),

@@ -7,10 +7,11 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from hybrid_estimation.automaton.aircraft import kind_of
 from hybrid_estimation.flight.track import Track
+from hybrid_estimation.pipeline.reviewing import Flown
 from hybrid_estimation.reporting.colours import MODE_COLOURS
 from hybrid_estimation.reporting.guard_areas import GuardArea
 from hybrid_estimation.tracking.estimates import Estimate
@@ -26,24 +27,15 @@ _FILTER_LINES = {
 _GAP = np.full((1, 2), np.nan)
 
 
-def ground_track(
-    track: Track,
-    modes: NDArray[Any],
-    names: Sequence[str],
-    areas: Sequence[GuardArea],
-    most_points: int,
-) -> Plot:
+def ground_track(flight: Flown, areas: Sequence[GuardArea], most_points: int) -> Plot:
     """The track with a line for each mode, over the guard regions."""
-    rows = np.unique(np.linspace(0, len(track) - 1, min(len(track), most_points)).astype(int))
-    track, modes = track[rows], modes[rows]
+    track, modes, names = flight.track, flight.modes, flight.estimates.mode_names
     points = np.column_stack([track.position[:, :2], track.t])
-    follows = np.append(False, np.diff(track.segment) == 0)
+    every, runs = -(-len(track) // most_points), flight.runs
     traces = [_area(area, names) for area in areas]
     for name in names:
-        own = np.flatnonzero(modes == name)
-        runs = np.split(own, np.flatnonzero((np.diff(own) > 1) | ~follows[own[1:]]) + 1)
-        if len(own):  # a mode carries the aircraft from the fix before
-            lines = [points[run[0] - follows[run[0]] : run[-1] + 1] for run in runs]
+        own = [points[rows] for rows in runs if modes[rows.stop - 1] == name]
+        if lines := [np.vstack([line[:-1:every], line[-1]]) for line in own]:
             x, y, t = np.concatenate([np.vstack([line, [np.nan] * 3]) for line in lines]).T
             traces.append(
                 _trace(name, x, y, line={"color": _colour(name, names), "width": 2})

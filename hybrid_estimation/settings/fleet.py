@@ -12,3 +12,4 @@ class FleetSettings(Settings):
     jobs: int | None = setting(
         None, "logs to work on at once; if unset, one for each core where it pays", low=1, high=1024
     )
+    scheduler: str = setting("", "address of a Dask scheduler whose workers see the same files")

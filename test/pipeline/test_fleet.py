@@ -62,17 +62,40 @@ def test_workers_give_the_result_of_one_core(flights):
 
 
 def test_workers_start_only_when_they_pay_and_their_notes_arrive(monkeypatch, caplog):
+    logs = ["/a", "/b", "/c", "/d"]
+
     def job(log):
-        if log == "c":
+        if log == "/c":
             raise LogError("it is bad")
         logging.getLogger("hybrid_estimation.logs").warning("read %s", log)
         return os.getpid()
 
-    assert set(fleet.over_logs(job, "abcd", FleetSettings())) == {os.getpid()}
+    assert set(fleet.over_logs(job, logs, FleetSettings())) == {os.getpid()}
     here = list(caplog.messages)
-    assert here == ["read a", "read b", "skipped c: it is bad", "read d"]
+    assert here == ["read /a", "read /b", "skipped /c: it is bad", "read /d"]
     caplog.clear()
     monkeypatch.setattr("joblib.cpu_count", lambda: 2)
     monkeypatch.setattr(fleet.time, "thread_time", iter([0.0, 0.0, 10.0]).__next__)
-    first, *rest = fleet.over_logs(job, "abcd", FleetSettings())
+    first, *rest = fleet.over_logs(job, logs, FleetSettings())
     assert first == os.getpid() and first not in rest and caplog.messages == here
+
+
+def test_a_dask_cluster_learns_the_same_model_though_a_worker_dies(flights, tmp_path):
+    distributed = pytest.importorskip("distributed")
+    died = tmp_path / "died"
+
+    class DiesOnce(distributed.WorkerPlugin):
+        def transition(self, key, start, finish, **_):
+            if finish == "executing" and not died.exists():
+                died.touch()
+                os._exit(1)
+
+    local = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": str(tmp_path)}
+    local["scheduler_kwargs"] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    with (
+        distributed.LocalCluster(n_workers=2, threads_per_worker=1, **local) as cluster,
+        distributed.Client(cluster) as client,
+    ):
+        client.register_plugin(DiesOnce())
+        shared = he.learn(flights, modes=3, scheduler=cluster.scheduler_address)
+    assert died.exists() and shared == he.learn(flights, modes=3, jobs=1)
