@@ -17,6 +17,7 @@ from hybrid_estimation.kernels.motion cimport STATES, X, Y
 cdef enum:
     # The columns of a forecast. Until it is summarised, they hold weighted sums.
     TIME, EAST, NORTH, UP, EAST_EAST, EAST_NORTH, NORTH_NORTH, UP_UP, SWITCHED, SWITCH_TIME, WIDTH
+    STEPS_PER_HALF_TURN = 10
     FEWEST_STEPS = 5
     MOST_STEPS = 200
     FEWEST_FUTURES = 8
@@ -29,11 +30,11 @@ cdef double NEGLIGIBLE_TRUST = 1e-3
 
 
 cdef class Forecaster:
-    """``spreads`` scale the forecast's horizontal sigma on the learned pattern, and off it."""
+    """``spreads`` scale the forecast's sigma a half turn ahead: on the pattern, and off it."""
 
-    def __init__(self, int futures, double longest_step, spreads):
-        if futures < 2 * FEWEST_FUTURES or not longest_step > 0:
-            raise ValueError(f"expected {2 * FEWEST_FUTURES} or more futures, and a positive step")
+    def __init__(self, int futures, double half_turn, spreads):
+        if futures < 2 * FEWEST_FUTURES or not half_turn > 0:
+            raise ValueError(f"expected {2 * FEWEST_FUTURES} or more futures, and a half turn")
         # Any leading rows of a Kronecker sequence cover the unit cube evenly, and mirrored pairs
         # of normals cancel in the mean: both matter more than the number of futures.
         primes = np.array([2, 3, 7, 11, 13, 17, 19, 23, 29, 31, 37, 41, 43, 47, 53])
@@ -43,12 +44,12 @@ cdef class Forecaster:
         halves /= np.sqrt(np.mean(halves**2, axis=0))
         self.normals = np.concatenate([halves, -halves], axis=1).reshape(-1, NORMALS)
         self.sums = np.empty((MOST_STEPS + 1, WIDTH))
-        self.width, self.longest_step = WIDTH, longest_step
+        self.width, self.half_turn = WIDTH, half_turn
         self.spread_on, self.spread_off = spreads
 
     cdef int count_steps(self, double horizon) noexcept nogil:
         return <int>max(
-            <double>FEWEST_STEPS, min(<double>MOST_STEPS, ceil(horizon / self.longest_step))
+            <double>FEWEST_STEPS, min(<double>MOST_STEPS, ceil(horizon / self.half_turn * STEPS_PER_HALF_TURN))
         )
 
     cdef void fly_all(
@@ -101,13 +102,14 @@ cdef class Forecaster:
     ) noexcept nogil:
         """Write a row for each step, or for the last alone."""
         cdef double on = self.on_pattern
-        cdef double widening = on * self.spread_on**2 + (1 - on) * self.spread_off**2
+        cdef double widening, full = on * self.spread_on**2 + (1 - on) * self.spread_off**2
         cdef const double* sums
         cdef Height later
         cdef int k
         for k in range(0 if whole else self.step_count, self.step_count + 1):
             sums, later = &self.sums[k, 0], height[0]
             rows[TIME] = horizon * k / self.step_count
+            widening = 1 + (full - 1) * min(rows[TIME] / self.half_turn, 1.0)
             rows[EAST], rows[NORTH] = self.base[0] + sums[EAST], self.base[1] + sums[NORTH]
             rows[EAST_EAST] = widening * (sums[EAST_EAST] - sums[EAST] ** 2)
             rows[EAST_NORTH] = widening * (sums[EAST_NORTH] - sums[EAST] * sums[NORTH])

@@ -16,7 +16,7 @@ from hybrid_estimation.tracking.tracker import Tracker
 
 _FORECASTS = 600
 _FEWEST_OUTCOMES = 20
-_SHARE_INSIDE = 0.925  # flights that the model was fitted to flatter it a little
+_SHARE_INSIDE = 0.915  # flights that the model was fitted to flatter it a little
 _SPREADS = np.geomspace(0.3, 10, 72)
 
 

@@ -23,6 +23,8 @@ _DWELL_KNOTS = (0, 0.125, 0.25, 0.5, 0.75, 1, 1.5, 2, 3, 4, 6, 8, 12)  # half tu
 _TURNED_KNOTS = (0, 20, 45, 70, 90, 120, 150, 170, 190, 220, 270, 360)  # degrees
 _LEG_LEFT_KNOTS = (-3, -1.5, -0.5, 0, 0.3, 0.6, 1, 1.5, 2.5, 4)  # half turns
 _LEG_COURSE_KNOTS = (-135, -90, -60, -30, -12, 0, 12, 30, 60, 90, 135)  # degrees
+_LOOK_AHEAD = 0.15  # half turns
+_VELOCITY_LEEWAY = 8.0  # in log rate, at cruise speed
 _MOST_CENTRES = 24
 
 
@@ -54,6 +56,18 @@ def forms_of(
         BumpTerm(("leg_left", *side), leg_left) for side in ((), ("last_side",), ("earlier_side",))
     ]
     return [[*clocks, *lengths, *courses]]
+
+
+def prior_of(family: str, mode: Mode, scale: Scale) -> Floats | None:
+    """Holds a straight's edge close to a line that the aircraft is about to cross.
+
+    Otherwise the fit leans on the sideways velocity, in which the filter already sees the turn
+    begin, and leaves no margin against firing again on the way back.
+    """
+    if family != "linear" or mode.side or mode.drag:
+        return None
+    departures = np.hstack([-_LOOK_AHEAD * scale.half_turn * np.eye(2), np.eye(2)])
+    return departures.T @ departures * (scale.speed / _VELOCITY_LEEWAY) ** 2
 
 
 def mirrored(examples: Examples, images: list[int]) -> Examples:

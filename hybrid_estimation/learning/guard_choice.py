@@ -12,7 +12,7 @@ from hybrid_estimation.automaton.aircraft import FEATURES, Automaton, Scale
 from hybrid_estimation.automaton.guards import LinearTerm, Term
 from hybrid_estimation.flight.arrays import Floats, Ints
 from hybrid_estimation.learning.examples import joined
-from hybrid_estimation.learning.families import FRAME_FREE, forms_of, mirrored
+from hybrid_estimation.learning.families import FRAME_FREE, forms_of, mirrored, prior_of
 from hybrid_estimation.learning.hazards import Examples, HazardProblem
 from hybrid_estimation.learning.modes import mirrors, mode_groups
 from hybrid_estimation.settings.learning import FEATURE_FAMILIES, LearningSettings
@@ -36,6 +36,7 @@ _CREDIT = {
     ("dwell", False): 0.7,
     ("radial", False): 0.7,
 }
+_PLACED_TURN_CREDIT = 0.8  # a turn seldom ends because of where it is
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,7 @@ class Choice:
 
     family: str
     terms: tuple[Term, ...]
+    prior: Floats | None
     penalty: float
     gains: Floats
 
@@ -67,7 +69,10 @@ def choose_guards(
             }
             trials = {mode: forms for mode, forms in trials.items() if forms}
             for form in zip(*trials.values(), strict=True):
-                if (merit := _merit(form)) > best:
+                merit = _merit(form)
+                if family not in FRAME_FREE and automaton.modes[group[0]].side:
+                    merit *= _PLACED_TURN_CREDIT
+                if merit > best:
                     best, by_mode = merit, dict(zip(trials, form, strict=True))
                     for mode in group:
                         shared = replace(form[0], gains=np.zeros(0)) if mode not in tried else None
@@ -84,7 +89,7 @@ def fit_guards(
         if choice:
             steps, targets = _exits(automaton, examples, choice.family, index)
             if len(targets):
-                problem = HazardProblem(choice.terms, FEATURES, steps)
+                problem = HazardProblem(choice.terms, FEATURES, steps, choice.prior)
                 weights = problem.unguarded()
                 for _ in range(_FIT_ROUNDS):
                     weights = problem.fit(choice.penalty, weights, floor=_STRAY_SHARE)
@@ -142,8 +147,9 @@ def _trials(
     real = steps[: len(examples[mode])] if own_image else steps
     blocks = np.unique(real.block, return_inverse=True)[1]
     steps = replace(steps, block=_runs(steps))
+    prior = prior_of(family, automaton.modes[mode], scale)
     for terms in forms_of(family, automaton.modes[mode], scale, automaton.wind > 0, steps, seed):
-        problem = HazardProblem(terms, FEATURES, steps)
+        problem = HazardProblem(terms, FEATURES, steps, prior)
         penalty, gains = problem.held_out(
             _LINEAR_PENALTIES if _is_threshold(terms) else _PENALTIES, _STRAY_SHARE
         )
@@ -151,7 +157,9 @@ def _trials(
             gains = (gains + _plain_scores(problem))[: len(real)] - _plain_scores(
                 HazardProblem((), FEATURES, real)
             )
-        yield Choice(family, tuple(terms), penalty, np.bincount(blocks, gains).astype(np.float64))
+        yield Choice(
+            family, tuple(terms), prior, penalty, np.bincount(blocks, gains).astype(np.float64)
+        )
 
 
 def _runs(steps: Examples) -> Ints:

@@ -49,10 +49,17 @@ class HazardProblem:
     """The fit of one mode's exits over one set of terms.
 
     Weights have one column per target, and a row for the bias and for each basis function. Linear
-    terms are standardised here, so that a penalty means the same in any unit.
+    terms are standardised here, so that a penalty means the same in any unit. ``prior`` is a fixed
+    penalty matrix on the leading weights, in their features' own units.
     """
 
-    def __init__(self, terms: Sequence[Term], names: Sequence[str], examples: Examples) -> None:
+    def __init__(
+        self,
+        terms: Sequence[Term],
+        names: Sequence[str],
+        examples: Examples,
+        prior: Floats | None = None,
+    ) -> None:
         self.terms, self.examples = tuple(terms), examples
         values = basis(terms, names, examples.features)
         mass = examples.stayed + examples.switched.sum(axis=1)
@@ -69,6 +76,10 @@ class HazardProblem:
         if len(terms) > 1 and isinstance(terms[0], LinearTerm):
             penalties[0] *= _LEADING_SHARE
         self._roughness = block_diag(0.0, *penalties)
+        self._prior = np.zeros_like(self._roughness)
+        if prior is not None:
+            leading, spread = slice(1, 1 + len(prior)), self._spread[: len(prior)]
+            self._prior[leading, leading] = prior / np.outer(spread, spread)
         self._log_dt = np.log(examples.dt)
 
     def unguarded(self) -> Floats:
@@ -108,7 +119,7 @@ class HazardProblem:
 
     def stiffness(self, penalty: float) -> Floats:
         """The matrix S of the penalty ½ wᵀ·S·w on each exit's weights."""
-        stiffness = penalty * self._roughness
+        stiffness = penalty * self._roughness + self._prior
         stiffness[0, 0] = min(_BIAS_PENALTY, 0.1 * penalty)
         return stiffness
 

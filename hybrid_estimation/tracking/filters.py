@@ -25,7 +25,6 @@ Frame = tuple[float, float, float, float]
 SAME_FRAME: Frame = (1.0, 0.0, 0.0, 0.0)
 _TRUST_RATES = (0.002, 0.05)  # per half turn: of the pattern ending, and of its coming back
 _WIND_HALF_TURNS = 100  # in which the wind changes by as much as it differs between flights
-_FORECAST_STEPS_PER_HALF_TURN = 10
 
 _log = logging.getLogger(__name__)
 
@@ -107,5 +106,5 @@ def build_tracker(model: AircraftModel, origin: Origin | None) -> tracker.Tracke
 
 def build_forecaster(model: AircraftModel, futures: int) -> forecast.Forecaster:
     """The sampler of this model's futures."""
-    step = model.scale.half_turn / _FORECAST_STEPS_PER_HALF_TURN
-    return forecast.Forecaster(futures, step, (model.forecast_spread, model.partner_spread))
+    spreads = (model.forecast_spread, model.partner_spread)
+    return forecast.Forecaster(futures, model.scale.half_turn, spreads)

@@ -62,7 +62,9 @@ def test_any_edit_gives_a_refusal_or_a_model_that_tracks():
         assert np.isfinite(tracked.forecasts.values).all()
 
 
-@pytest.mark.parametrize("text", [b"", b"\xff\xfe\x00", b"[" * 100_000, b"t,x,y\n1,2,3"])
+@pytest.mark.parametrize(
+    "text", [b"", b"\xff\xfe\x00", b"[" * 100_000, b"t,x,y\n1,2,3", b"[1e999]"]
+)
 def test_other_files_are_not_models(text):
     with pytest.raises(ModelError, match="not a model"):
         from_json(text)

@@ -63,3 +63,5 @@ def test_turns_on_a_real_fixed_wing_flight_agree_with_the_receiver(data):
     said = tracked.estimates.by_kind().mode
     assert turning.sum() > 500
     assert np.mean((said == np.where(rate > 0, "left", "right"))[turning]) > 0.85
+    hindsight = he.smooth(log, tracked.model)
+    assert np.mean(hindsight.path == hindsight.probabilities.argmax(axis=1)) > 0.9
