@@ -19,14 +19,19 @@ _LOG_SKIPPED, _BAD_INPUT, _INTERRUPTED, _PIPE_CLOSED = 1, 2, 130, 141
 
 
 class _Notes(logging.StreamHandler):  # type: ignore[type-arg]
-    """Prints notes, and keeps the exit status that they call for."""
+    """Prints each note once, and keeps the exit status that they call for."""
 
-    status = 0
+    def __init__(self) -> None:
+        super().__init__()
+        self.status = 0
+        self._said: set[str] = set()
 
     def emit(self, record: logging.LogRecord) -> None:
         if hasattr(record, "skipped"):
             self.status = _LOG_SKIPPED
-        super().emit(record)
+        if (text := record.getMessage()) not in self._said:
+            self._said.add(text)
+            super().emit(record)
 
 
 def build_parser() -> argparse.ArgumentParser:

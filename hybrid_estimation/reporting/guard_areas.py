@@ -17,7 +17,7 @@ from hybrid_estimation.reporting.guard_regions import guard_regions
 _CELLS = 120  # along each side
 _MARGIN = 0.08  # of the flight's extent
 _SECTORS = 12
-_USUAL_SHARE = 0.1  # of a mode's time
+_USUAL_SHARE = 0.1  # of the switches between two modes
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class GuardArea:
 
 
 def guard_areas(model: AircraftModel | None, flown: Flown) -> list[GuardArea]:
-    """The regions for the courses on which each mode is usually flown."""
+    """The regions of the switches that the flight made, for the courses that it made them on."""
     flight = flown.hindsight
     if model is None or isinstance(flight, str):
         return []
@@ -40,13 +40,16 @@ def guard_areas(model: AircraftModel | None, flown: Flown) -> list[GuardArea]:
     margin = _MARGIN * max(np.max(high - low), 1.0)
     xs, ys = np.linspace(low - margin, high + margin, _CELLS).T
     places = np.stack(np.meshgrid(xs, ys), axis=-1).reshape(-1, 2)
-    areas = []
-    for index in np.unique(flight.path):
-        mode = flight.mode_names[index]
-        for velocity in _usual_velocities(states[flight.path == index, 2:4]):
+    areas, sources, targets = [], flight.path[:-1], flight.path[1:]
+    switches = (sources != targets) & (np.diff(flight.track.segment) == 0)
+    for one, other in np.unique(np.column_stack([sources, targets])[switches], axis=0):
+        source, target = flight.mode_names[one], flight.mode_names[other]
+        rows = np.flatnonzero(switches & (sources == one) & (targets == other))
+        for velocity in _usual_velocities(states[rows, 2:4]):
             course = float(np.degrees(np.arctan2(*velocity)).round() % 360)
-            for target, inside in guard_regions(model, mode, places, velocity, origin).items():
-                areas.append(GuardArea(mode, target, course, _polygons(xs, ys, inside)))
+            inside = guard_regions(model, source, places, velocity, origin).get(target)
+            if inside is not None:
+                areas.append(GuardArea(source, target, course, _polygons(xs, ys, inside)))
     return areas
 
 

@@ -107,7 +107,8 @@ def _plot(traces: list[dict[str, Any]], across: str, up: str, height: int) -> Pl
         "xaxis": {"title": {"text": across}, "zeroline": False, "exponentformat": "none"},
         "yaxis": {"title": {"text": up}, "zeroline": False, "exponentformat": "none"},
         "height": height,
-        "margin": {"l": 70, "r": 10, "t": 30, "b": 50},
+        "modebar": {"orientation": "v"},
+        "margin": {"l": 70, "r": 40, "t": 30, "b": 50},
         "legend": {"orientation": "h", "y": 1, "yanchor": "bottom", "traceorder": "normal"},
     }
     return {"data": traces, "layout": layout}
