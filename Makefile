@@ -2,7 +2,8 @@
 .PHONY: demo test lint build bench clean
 
 TOOLS := .venv$(if $(ROS_DISTRO),-$(ROS_DISTRO))/bin
-BENCHMARKS ?= $(basename $(notdir $(shell grep -l '^if __name__ ==' benchmarks/*.py)))
+# The races against the peers. Name others from benchmarks/ for accuracy or the ROS graph.
+BENCHMARKS ?= switched_speed mobility_peers fusion_speed log_reading
 
 demo: build
 	@scripts/with-ros hybrid-estimation demo --output build/demo $${LOG:+-- "$$LOG"}

@@ -66,7 +66,7 @@ def learn(
     flights = flights_of(logs, settings, progress)
     if not flights:
         raise TooLittleDataError(
-            "the aircraft never leaves the ground, so there is nothing to learn"
+            "the aircraft stays on the ground or hovers in one spot, so there is nothing to learn"
         )
     model = learn_aircraft(flights, chosen, earlier, progress)
     marks = sorted(set(map(flight_mark, flights)))
