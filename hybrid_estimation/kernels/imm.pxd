@@ -37,7 +37,7 @@ cdef class Imm:
     # What the last switch saw and did, for the smoother.
     cdef double chances[MAX_MODES][MAX_MODES]
     cdef double features[MAX_MODES][FEATURES]
-    cdef bint reads_features
+    cdef bint reads_features, restarted
 
     cdef void start(self, const double* fix) noexcept nogil
     cdef void seed(self, const Belief* belief) noexcept nogil

@@ -147,6 +147,7 @@ cdef class Imm:
                 self.beliefs[h].weight = max(weights[h], LEAST_WEIGHT)
         self.summarise()
         follow_legs(&self.memory.legs, &self.field, self.memory.mixture.mean)
+        self.restarted = False
         if not isnan(fix[FIX_X]):
             self.memory.misfit += MISFIT_GAIN * ((nearest > UNUSUAL) - self.memory.misfit)
             self.memory.misfit *= self.memory.misfit > 1e-6
@@ -373,3 +374,4 @@ cdef void restart(Imm imm, const double* fix) noexcept nogil:
         moved.cov[(X + i) * (CALM_STATES + 1)] = noise[3 * i]
         moved.cov[(VX + i) * (CALM_STATES + 1)] = doubt
     imm.seed(&moved)
+    imm.restarted = True

@@ -15,12 +15,15 @@ from hybrid_estimation.kernels.motion cimport RATE, STATES, Belief, Flow, carry,
 
 from hybrid_estimation.kernels.imm import check_fixes
 
+cdef double HELD_UP = 2e-30  # a belief that only the filter's least weight keeps has no history
+
 
 def smooth_modes(Imm imm not None, const double[::1] dt, const double[:, ::1] fixes):
     """For one unbroken stretch: log-likelihoods, pair posteriors, guard features and the best path.
 
     ``pairs[k, i, j]`` is the chance that mode i carried fix k-1 and mode j carried fix k, and
-    ``features[k, i]`` is what i's guard read for that step. Row 0 of ``pairs`` is diagonal.
+    ``features[k, i]`` is what i's guard read for that step. The last result lists the rows at
+    which the filter started or followed a jump; no history crosses them.
     """
     check_fixes(dt, fixes)
     cdef Py_ssize_t n = dt.shape[0], k
@@ -37,21 +40,31 @@ def smooth_modes(Imm imm not None, const double[::1] dt, const double[:, ::1] fi
     cdef float[:, ::1] filtered = np.empty((n, imm.count), np.float32)
     cdef double[:, ::1] scratch = np.empty((2, imm.count))
     cdef int[:, :, ::1] parents = np.empty((n, modes, 2), np.intc)
+    cdef Py_ssize_t first = 0
+    starts = np.zeros(n, np.uint8)
+    cdef unsigned char[::1] fresh = starts
     with nogil:
+        fresh[0] = True
         imm.reads_features = True
         imm.start(&fixes[0, 0])
         for k in range(n):
             if k:
                 log_likelihoods[k] = imm.step(dt[k], &fixes[k, 0])
+                fresh[k] = imm.restarted
                 for i in range(modes):
                     memcpy(&features[k, i, 0], imm.features[i], FEATURES * sizeof(double))
                     for j in range(modes):
-                        pairs[k, i, j] = imm.chances[i][j]
+                        pairs[k, i, j] = 0 if fresh[k] else imm.chances[i][j]
             for h in range(imm.count):
                 filtered[k, h] = imm.beliefs[h].weight
-        best_path(filtered, pairs, imm.ages, scratch, parents, path)
-        look_back(filtered, pairs, imm.ages, scratch)
-    return results
+        for k in range(1, n + 1):
+            if k == n or fresh[k]:
+                best_path(
+                    filtered[first:k], pairs[first:k], imm.ages, scratch, parents, path[first:k]
+                )
+                look_back(filtered[first:k], pairs[first:k], imm.ages, scratch)
+                first = k
+    return (*results, np.flatnonzero(starts))
 
 
 cdef inline void mode_weights(
@@ -89,13 +102,14 @@ cdef void look_back(
     cdef double weights[MAX_MODES]
     cdef double entered[MAX_MODES]
     cdef double* own
-    cdef double left, oldest
+    cdef double left, oldest, orphaned
     for h in range(modes * ages):
         smoothed[h] = filtered[n - 1, h]
     for k in range(n - 1, 0, -1):
         mode_weights(&filtered[k - 1, 0], modes, ages, weights)
         for j in range(modes):
             entered[j] = smoothed[j * ages] / inflow(weights, &pairs[k, 0, 0], modes, j)
+        orphaned = 0
         for i in range(modes):
             own, left, pairs[k, i, i] = smoothed + i * ages, 0, 0
             for j in range(modes):
@@ -106,10 +120,16 @@ cdef void look_back(
                 own[a] = own[a + 1]
                 pairs[k, i, i] += own[a]
             oldest = share_already_oldest(&filtered[k - 1, i * ages], last)
+            if weights[i] < HELD_UP:
+                orphaned += own[last]
+                own[last] = own[last - 1] = 0
             own[last] *= oldest
             own[last - 1] *= 1 - oldest
             for a in range(ages):
                 own[a] += left * filtered[k - 1, i * ages + a]
+        if orphaned:
+            for h in range(modes * ages):
+                smoothed[h] += orphaned * filtered[k - 1, h]
     for h in range(modes * ages):
         pairs[0, h // ages, h // ages] += smoothed[h]
 
@@ -134,8 +154,7 @@ cdef void best_path(
         for i in range(modes):
             leaving[i] = -1
             for h in range(i * ages, (i + 1) * ages):
-                # A belief that only the filter's floor of 1e-30 keeps alive has no likely history.
-                best[h] = best[h] / top if filtered[k - 1, h] > 2e-30 else 1e-100
+                best[h] = best[h] / top if filtered[k - 1, h] > HELD_UP else 1e-100
                 if best[h] * filtered[k - 1, h] > leaving[i]:
                     leaving[i], leaver[i] = best[h] * filtered[k - 1, h], h
         if k == n:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -54,6 +55,10 @@ def smooth(
     period = float(np.median(stretch.dt[1:])) if len(stretch.dt) > 1 else scale.period
     ages = int(np.clip(_EVIDENCE_HALF_TURNS * scale.half_turn / period, 3, most_ages))
     imm = build_imm(automaton, scale, frame, ages)
-    log_likelihoods, pairs, features, path = smooth_modes(imm, *stretch)
-    path[:2] = path[min(2, len(path) - 1)]  # until there is a course, no fix can show a turn
-    return Hindsight(log_likelihoods, pairs, features, path, smooth_states(imm, *stretch, path))
+    log_likelihoods, pairs, features, path, starts = smooth_modes(imm, *stretch)
+    states = []
+    for start, end in pairwise([*starts, len(path)]):
+        # Until there is a course, no fix can show a turn.
+        path[start : min(start + 2, end)] = path[min(start + 2, end - 1)]
+        states.append(smooth_states(imm, *stretch.part(start, end), path[start:end]))
+    return Hindsight(log_likelihoods, pairs, features, path, np.concatenate(states))

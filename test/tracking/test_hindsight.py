@@ -55,10 +55,16 @@ def test_a_rate_that_settles_for_good_stays_finite():
     np.testing.assert_allclose(smoothed.states[:, 2], 20, atol=0.01)
 
 
-def test_the_likeliest_path_avoids_a_mode_that_the_fixes_rule_out():
+def test_a_glitch_does_not_rewrite_the_flight_before_it():
     model = survey_model(False)
     hover = Mode("hover", drag=1.0, top_speed=3.0)
     rates = as_matrix(np.pad(model.automaton.switch_rates, (0, 1), constant_values=0.01))
     automaton = replace(model.automaton, modes=(*model.automaton.modes, hover), switch_rates=rates)
-    smoothed = he.smooth(track_of(lawnmower(100, n_legs=30)), replace(model, automaton=automaton))
-    assert np.mean(smoothed.path == smoothed.probabilities.argmax(axis=1)) > 0.97
+    flight = lawnmower(100, n_legs=10)
+    track = track_of(flight)
+    track.position[400:, 1] += 2000  # a jump, after which the receiver is frozen for a while
+    track.position[400:420] = track.position[400]
+    smoothed = he.smooth(track, replace(model, automaton=automaton))
+    assert smoothed.probabilities[:395, -1].max() < 0.01
+    assert np.mean(smoothed.path[:395] == flight.modes[:395]) > 0.95
+    assert rms((smoothed.states[:, :2] - track.position[:, :2])[430:]) < 5
