@@ -20,7 +20,7 @@ def test_the_readme_commands_learn_what_it_shows(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     lines = "".join(blocks("README.md", "sh")).splitlines()
     commands = [shlex.split(line)[1:] for line in lines if line.startswith("hybrid-estimation ")]
-    assert [main(command) for command in commands] == [0, 0, 0]
+    assert [main(command) for command in commands] == [0, 0, 0, 0]
     assert "left 19 °/s" in he.describe(he.load_model("field.json"))
 
 

@@ -45,8 +45,9 @@ def forms_of(
         stops = mode.drag and not any(mode.target)  # at rest, only a clock can say when to go
         # Velocity tells the two ends of a field apart; the speed takes the wind back out of it.
         edge = LinearTerm(_STATE + ("dwell",) * bool(stops) + ("speed",) * windy)
-        # A field's edge may start the turns while the last turn's outcome starts corrections.
-        return [[edge]] if mode.side or mode.drag else [[edge], [edge, *clocks, *courses]]
+        # In a wind, the edge starts the turns and each turn's drift starts a correction.
+        corrects = windy and not (mode.side or mode.drag)
+        return [[edge], [edge, *clocks, *courses]] if corrects else [[edge]]
     if family == "radial":
         return [[_radial(scale, examples, seed)]]
     if family == "dwell":

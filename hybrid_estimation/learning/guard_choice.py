@@ -28,11 +28,12 @@ _STANDARD_ERRORS = 0.5  # by which a guard must beat having none
 _RUNS = 12
 # What a held-out gain is worth, by family and by whether the guard is a plain threshold. Thresholds
 # are the easiest to trust, and curves that know nothing of the legs carry over worst to new flying.
+# An edge with curves also sees a flight's first turn coming, which the legs alone cannot.
 _CREDIT = {
     ("dwell", True): 1.1,
     ("linear", True): 1.05,
     ("reversal", False): 1.0,
-    ("linear", False): 1.0,
+    ("linear", False): 1.3,
     ("dwell", False): 0.7,
     ("radial", False): 0.7,
 }
