@@ -67,5 +67,10 @@ def run_em(
     return Fit(parameters, statistics, outcome, tuple(objectives))
 
 
+def part_of(progress: Progress, first: float, last: float) -> Progress:
+    """The callback for a step that takes the whole from one share to another."""
+    return lambda stage, share: progress(stage, first + float(share) * (last - first))
+
+
 def no_progress(stage: str, share: float) -> None:
     """The progress callback of a caller that does not watch."""

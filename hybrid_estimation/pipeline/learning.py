@@ -9,7 +9,7 @@ from typing import Any, overload
 from hybrid_estimation.automaton.aircraft import AircraftModel
 from hybrid_estimation.automaton.linear import LinearModel
 from hybrid_estimation.automaton.model_file import Model
-from hybrid_estimation.em.loop import Progress, no_progress
+from hybrid_estimation.em.loop import Progress, no_progress, part_of
 from hybrid_estimation.errors import SettingError, TooLittleDataError
 from hybrid_estimation.files import PathLike
 from hybrid_estimation.learning.aircraft import learn_aircraft
@@ -63,11 +63,11 @@ def learn(
     refuse_unknown(settings, *SETTINGS)
     chosen, progress = LearningSettings.pick(settings), progress or no_progress
     progress("reading", 0.0)
-    flights = flights_of(logs, settings, progress)
+    flights = flights_of(logs, settings, part_of(progress, 0.0, 0.2))
     if not flights:
         raise TooLittleDataError(
             "the aircraft stays on the ground or hovers in one spot, so there is nothing to learn"
         )
-    model = learn_aircraft(flights, chosen, earlier, progress)
+    model = learn_aircraft(flights, chosen, earlier, part_of(progress, 0.2, 1.0))
     marks = sorted(set(map(flight_mark, flights)))
     return replace(model, provenance=model.provenance | {"flights": marks})
