@@ -13,14 +13,13 @@ BLOCK = 64  # samples between the M-steps of online EM
 def drawn(mean_run, samples):
     import numpy as np
 
-    from hybrid_estimation.mobility_models.catalogue import SmoothTurn
-    from hybrid_estimation.mobility_models.observations import Observations
+    from hybrid_estimation import Observations
+    from hybrid_estimation.mobility_models.catalogue import MODELS
     from hybrid_estimation.mobility_models.sampling import draw_series
 
-    model, values = SmoothTurn(), VALUES | {"lambda": mean_run}
-    y = draw_series(model, values, samples, 1.0, np.random.default_rng(0)).observed
-    t = np.arange(samples, dtype=float)
-    return model, values, Observations(y, np.empty((samples, 0)), t == 0, t, 1.0)
+    model, values = "smooth-turn", VALUES | {"lambda": mean_run}
+    series = draw_series(MODELS[model], values, samples, 1.0, np.random.default_rng(0))
+    return model, values, Observations.from_array(series.observed)
 
 
 def changepoint(mean_run):
@@ -28,13 +27,13 @@ def changepoint(mean_run):
     import fast_bocpd
     import numpy as np
 
-    from hybrid_estimation.mobility_models.smoothers import ConjugateSmoother
+    from hybrid_estimation import ConjugateSmoother
 
     model, values, data = drawn(mean_run, 30_000)
     y, variance = data.values[:, 0], values["noise"] ** 2
 
     def ours(part=data):
-        return ConjugateSmoother(model, part, 1e-8).expect(values, switches=True)
+        return ConjugateSmoother(model, part).expect(values, switches=True)
 
     def peer():
         known_noise = fast_bocpd.GaussianNIG(0.0, variance, 1e6, 1e6 * variance)
@@ -44,7 +43,7 @@ def changepoint(mean_run):
     # At the end of a series, smoothing is filtering.
     filtered = [ours(data[:end]).switch_probability[-1] for end in range(2, 300)]
     agreement = np.corrcoef(filtered, peer()[1:299])[0, 1]
-    assert agreement > 0.9, f"the switch probabilities correlate only {agreement:.2f}"
+    assert agreement > 0.99, f"the switch probabilities correlate only {agreement:.3f}"
     seconds = race({"ours": ours, "peer": peer})
     return {name: 1e9 * value / len(y) for name, value in seconds.items()}, agreement
 
@@ -54,7 +53,7 @@ def particles(count):
     import numpy as np
     from particles import resampling
 
-    from hybrid_estimation.mobility_models.filters import ParticleFilter
+    from hybrid_estimation import ParticleFilter
 
     model, values, data = drawn(5, 320 if count > 10_000 else 2560)
     noise, hazard = values["noise"], -math.expm1(-1 / values["lambda"])

@@ -3,29 +3,40 @@
 
 The paper's smoother (80) sums over every pair of particles. Here a particle that stays has one
 possible parent, and all that switch share the same ones, so the sum costs one pass.
+
+The children of a resampled particle stay alike until they switch, so they are held once, as a
+family with a size. Families are in order of age, the oldest first.
 """
 
 from libc.math cimport INFINITY, log
-from libc.stdint cimport uint32_t, uint64_t
-from libc.string cimport memcpy, memset
+from libc.stdint cimport uint64_t
+from libc.string cimport memmove, memset
 
 from hybrid_estimation.kernels.manoeuvres cimport MOST_STATES, Shape, follow, map_size
 from hybrid_estimation.kernels.wide cimport (
-    LANES, dispatched_int, inlined_double, inlined_int, lane_min, lane_sum, wide_exp,
+    LANES, dispatched_int, inlined_double, inlined_int, lane_sum, wide_exp,
 )
+
+cdef extern from *:
+    int count_ones "__builtin_popcountll"(uint64_t bits) noexcept nogil
 
 import numpy as np
 
 cdef enum:
     MANOEUVRES, FRESH, AT_ONCE, LOG_RATIO, LOG_RATIO_SQUARED, MOMENTS
     MOST_STATISTICS = 128
+    FEW = 4
 
-cdef struct Particle:  # followed in memory by its state and its squared noise
+cdef struct Family:  # followed in memory by its state and its squared noise
     int row  # of the characteristic in the tables
     int cohort  # those that began at one sample share their age and their past
 
+cdef struct Coins:  # whether each of 64 particles switches
+    uint64_t heads
+    Py_ssize_t heads_before
+
 cdef struct Work:
-    Py_ssize_t count, cohorts, length, rows, moments, oldest
+    Py_ssize_t particles, families, cohorts, length, rows, moments, oldest
     const double* drive
     const unsigned char* first
     const double* half_precision
@@ -40,11 +51,12 @@ cdef struct Work:
     const double* ages
     double* past
     double* cloud
-    double* spare
-    double* weights
+    double* weights  # of one member
+    int* sizes
+    int* leaving  # members that switch at this step
     double* exponents
-    double* by_cohort  # the weight that switches
-    int* chosen
+    double* left_up_to  # the weight that switches, summed over the cohorts up to each
+    Coins* coins
     double resample_below
     uint64_t random
     double log_likelihood
@@ -63,129 +75,143 @@ cdef inline double _uniform(uint64_t* state) noexcept nogil:
     return <long long> (_random(state) >> 11) * (1.0 / 9007199254740992.0)
 
 
-cdef inline inlined_double _least(const double* values, Py_ssize_t count) noexcept nogil:
-    cdef double lows[LANES]
-    cdef Py_ssize_t block, i
-    for i in range(LANES):
-        lows[i] = INFINITY
-    for block in range(count // LANES):
-        for i in range(LANES):
-            lows[i] = min(lows[i], values[block * LANES + i])
-    for i in range(count - count % LANES, count):
-        lows[0] = min(lows[0], values[i])
-    return lane_min(lows)
-
-
 cdef inline inlined_double _weighed(double weight, double exponent) noexcept nogil:
-    """Always positive and finite, because resampling turns weights into indices."""
+    """Always positive and finite, because resampling turns weights into sizes."""
     return (weight + 1e-100) * wide_exp(exponent if exponent > -115 else -115)
 
 
 cdef inline inlined_int _reweigh(
-    double* weights, double scale, const double* exponents, double least, Py_ssize_t count,
-    double* total, double* effective,
+    double* weights, const int* sizes, double scale, const double* exponents, double least,
+    Py_ssize_t families, double* total, double* effective,
 ) noexcept nogil:
     """Multiply by scale * exp(least - exponent), as in (76), and find the effective sample size."""
     cdef double sums[LANES]
     cdef double squares[LANES]
-    cdef double w
-    cdef Py_ssize_t block, i, at, whole = count - count % LANES
+    cdef Py_ssize_t block, i
+    for i in range(families):
+        weights[i] = _weighed(weights[i] * scale, least - exponents[i])
     for i in range(LANES):
         sums[i] = squares[i] = 0
-    for block in range(count // LANES):
+    for block in range(families // LANES):
         for i in range(LANES):
-            at = block * LANES + i
-            w = _weighed(weights[at] * scale, least - exponents[at])
-            weights[at] = w
-            sums[i] += w
-            squares[i] += w * w
-    for at in range(whole, count):
-        weights[at] = _weighed(weights[at] * scale, least - exponents[at])
-        sums[0] += weights[at]
-        squares[0] += weights[at] * weights[at]
+            sums[i] += sizes[i] * weights[i]
+            squares[i] += sizes[i] * weights[i] * weights[i]
+        weights += LANES
+        sizes += LANES
+    for i in range(families % LANES):
+        sums[i] += sizes[i] * weights[i]
+        squares[i] += sizes[i] * weights[i] * weights[i]
     total[0] = lane_sum(sums)
     effective[0] = total[0] * total[0] / lane_sum(squares)
     return 0
 
 
 cdef inline inlined_int _resample(
-    const double* weights, double total, Py_ssize_t count, double offset, int* marks
+    double* weights, int* sizes, Py_ssize_t families, double total, int particles, double offset
 ) noexcept nogil:
-    """Systematic resampling without branches. A child's parent is the highest mark up to it."""
-    cdef double reached = 1 - offset, scale = count / total
-    cdef double within[LANES]
-    cdef Py_ssize_t block, i
-    memset(marks, 0, (count + 2) * sizeof(int))
-    for block in range((count - 1) // LANES):  # in groups, so that no load waits for a store
-        within[0] = weights[block * LANES]
-        for i in range(1, LANES):
-            within[i] = within[i - 1] + weights[block * LANES + i]
-        for i in range(LANES):
-            marks[<Py_ssize_t> (reached + within[i] * scale)] = block * LANES + i + 1
-        reached += within[LANES - 1] * scale
-    for i in range((count - 1) // LANES * LANES, count - 1):
-        reached += weights[i] * scale
-        marks[<Py_ssize_t> reached] = i + 1
+    """Systematic resampling. A family that gets no child keeps its place, with size 0."""
+    cdef double reached = 1 - offset, scale = particles / total
+    cdef Py_ssize_t i
+    for i in range(families):  # apart, so that the compiler can widen all but the sum
+        weights[i] *= sizes[i] * scale
+    for i in range(families):
+        weights[i], reached = reached, reached + weights[i]
+    for i in range(families - 1):
+        sizes[i] = min(<int> weights[i + 1], particles) - min(<int> weights[i], particles)
+    sizes[families - 1] = particles - min(<int> weights[families - 1], particles)
+    for i in range(families):
+        weights[i] = 1
     return 0
 
 
-cdef inline inlined_int _choose(Work* w, Py_ssize_t t, Py_ssize_t width) noexcept nogil:
-    """List the particles that switch at this step, and return how many they are."""
-    cdef Py_ssize_t i, age, chosen = 0, count = w.count
-    cdef uint64_t random = w.random, bits, below = <uint64_t> (w.hazard[0] * 4294967296.0)
-    cdef int* listed = w.chosen
-    cdef Particle* p
-    if w.hazard_row == NULL:  # 32 bits are enough, so one draw serves two
-        for i in range(0, count, 2):
-            bits = _random(&random)
-            listed[chosen] = i
-            chosen += (bits >> 32) < below
-            listed[chosen] = i + 1
-            chosen += <uint32_t> bits < below
-        if chosen and listed[chosen - 1] == count:
-            chosen -= 1
-    else:
-        for i in range(count):
-            p = <Particle*> (w.cloud + i * width)
-            age = min(max(<Py_ssize_t> w.ages[p.cohort] + t, 1), w.oldest)
-            listed[chosen] = i
-            chosen += _uniform(&random) < w.hazard[w.hazard_row[p.row] * w.oldest + age - 1]
+cdef inline uint64_t _toss(uint64_t* state, uint64_t below) noexcept nogil:
+    """Which of 64 random numbers lie below a limit. Their bits are drawn only until that shows."""
+    cdef uint64_t heads = 0, undecided = ~(<uint64_t> 0), bits
+    while undecided:
+        bits = _random(state) & undecided
+        heads |= bits & -(below >> 63)
+        undecided ^= bits
+        below <<= 1
+    return heads
+
+
+cdef inline inlined_int _choose_alike(Work* w) noexcept nogil:
+    """Count each family's members that switch, where all have one hazard."""
+    cdef uint64_t random = w.random, below = <uint64_t> (w.hazard[0] * 18446744073709551616.0)
+    cdef Py_ssize_t i, heads = 0, earlier = 0
+    cdef size_t reached = 0
+    cdef Coins* coins = w.coins
+    cdef const int* sizes = w.sizes
+    cdef int* leaving = w.leaving
+    for i in range(w.particles // 64 + 1):
+        coins[i] = Coins(_toss(&random, below), heads)
+        heads += count_ones(coins[i].heads)
+    for i in range(w.families):
+        reached += sizes[i]
+        heads = coins[reached // 64].heads_before
+        heads += count_ones(coins[reached // 64].heads & ((<uint64_t> 1 << reached % 64) - 1))
+        leaving[i], earlier = heads - earlier, heads
     w.random = random
-    return chosen
+    return 0
 
 
-cdef inline inlined_int _close(
-    Work* w, Shape shape, Py_ssize_t moments, Py_ssize_t t, Py_ssize_t chosen
+cdef inline inlined_int _choose_by_age(Work* w, Py_ssize_t t, Py_ssize_t width) noexcept nogil:
+    """The same, where the hazard depends on age and characteristic."""
+    cdef uint64_t random = w.random
+    cdef Py_ssize_t i, age
+    cdef int leaving, _
+    cdef double hazard
+    cdef Family* family
+    for i in range(w.families):
+        family, leaving = <Family*> (w.cloud + i * width), 0
+        age = min(max(<Py_ssize_t> w.ages[family.cohort] + t, 1), w.oldest)
+        hazard = w.hazard[w.hazard_row[family.row] * w.oldest + age - 1]
+        for _ in range(w.sizes[i]):
+            leaving += _uniform(&random) < hazard
+        w.leaving[i] = leaving
+    w.random = random
+    return 0
+
+
+cdef inline inlined_double _close(
+    Work* w, Shape shape, Py_ssize_t moments, Py_ssize_t t
 ) noexcept nogil:
-    """Average the statistics of the manoeuvres that end, as the past of those that begin."""
-    cdef Py_ssize_t width = 1 + shape.states + shape.channels, newest = w.cohorts + t, k, i, j
+    """Average the statistics of the manoeuvres that end, as the past of those that begin.
+
+    Returns the weight that switches.
+    """
+    cdef Py_ssize_t width = 1 + shape.states + shape.channels, newest = w.cohorts + t, i, j
     cdef Py_ssize_t size = MOMENTS + moments + shape.channels
-    cdef double past[MOST_STATISTICS]
-    cdef double weight, ratio, total = 0, young = 0
-    cdef const double* values
-    cdef Particle* p
-    for j in range(size):
-        past[j] = 0
-    memset(w.by_cohort, 0, newest * sizeof(double))
-    for k in range(chosen):
-        i = w.chosen[k]
-        p, weight = <Particle*> (w.cloud + i * width), w.weights[i]
-        w.by_cohort[p.cohort] += weight
-        for j in range(moments):
-            past[MOMENTS + j] += weight * w.row_moments[p.row * moments + j]
-        values = w.cloud + i * width + 1 + shape.states
-        for j in range(shape.channels):
-            past[MOMENTS + moments + j] += weight * values[j]
-        if w.log_nominal != NULL and not w.first[t]:
-            ratio = log(w.ages[p.cohort] + t) - w.log_nominal[p.row]
-            past[LOG_RATIO] += weight * ratio
-            past[LOG_RATIO_SQUARED] += weight * ratio * ratio
-    for k in range(newest):
-        weight = w.by_cohort[k]
+    cdef double own[MOST_STATISTICS]
+    cdef double* past = w.past + newest * size
+    cdef double* left_up_to = w.left_up_to
+    cdef double weight, total = 0, young = 0, reached = 0
+    cdef const double* values = w.cloud
+    cdef Family family
+    for j in range(moments + shape.channels):
+        own[j] = 0
+    memset(left_up_to, 0, newest * sizeof(double))
+    for i in range(w.families):
+        family, weight = (<Family*> values)[0], w.leaving[i] * w.weights[i]
         total += weight
-        young += weight * (w.ages[k] + t == 1)
-        for j in range(size):
-            past[j] += weight * w.past[k * size + j]
+        left_up_to[family.cohort] = total
+        for j in range(moments):
+            own[j] += weight * w.row_moments[family.row * moments + j]
+        for j in range(shape.channels):
+            own[moments + j] += weight * values[1 + shape.states + j]
+        values += width
+    if total == 0:
+        return 0
+    for j in range(moments + shape.channels):
+        past[MOMENTS + j] = own[j]
+    if w.log_nominal != NULL and not w.first[t]:
+        _add_durations(w, width, t, past)
+    for i in range(newest):
+        if left_up_to[i] > reached:
+            weight, reached = left_up_to[i] - reached, left_up_to[i]
+            young += weight * (w.ages[i] + t == 1)
+            for j in range(size):
+                past[j] += weight * w.past[i * size + j]
     if w.first[t]:
         past[FRESH] -= young
     else:
@@ -193,79 +219,113 @@ cdef inline inlined_int _close(
     past[MANOEUVRES] += total
     past[FRESH] += total
     for j in range(size):
-        w.past[newest * size + j] = past[j] / total
+        past[j] /= total
+    return total
+
+
+cdef void _add_durations(Work* w, Py_ssize_t width, Py_ssize_t t, double* past) noexcept nogil:
+    """How long the manoeuvres that end have lasted, beside their nominal durations."""
+    cdef Py_ssize_t i
+    cdef Family* family
+    cdef double ratio
+    for i in range(w.families):
+        if w.leaving[i]:
+            family = <Family*> (w.cloud + i * width)
+            ratio = log(w.ages[family.cohort] + t) - w.log_nominal[family.row]
+            past[LOG_RATIO] += w.leaving[i] * w.weights[i] * ratio
+            past[LOG_RATIO_SQUARED] += w.leaving[i] * w.weights[i] * ratio * ratio
+
+
+cdef inline inlined_int _leave(Work* w, Py_ssize_t width) noexcept nogil:
+    """Take out the members that switch, and the families that are empty. Returns the former."""
+    cdef double* cloud = w.cloud
+    cdef double* weights = w.weights
+    cdef int* sizes = w.sizes
+    cdef const int* leaving = w.leaving
+    cdef Py_ssize_t i, kept = 0
+    cdef int size, staying = 0
+    for i in range(w.families):  # without a branch, which could not be predicted
+        size = sizes[i] - leaving[i]
+        memmove(cloud + kept * width, cloud + i * width, width * sizeof(double))
+        weights[kept], sizes[kept] = weights[i], size
+        kept += size > 0
+        staying += size
+    w.families = kept
+    return w.particles - staying
+
+
+cdef inline inlined_int _begin(
+    Work* w, Py_ssize_t width, int cohort, int row, int count, double weight
+) noexcept nogil:
+    """Add families of one, with consecutive rows."""
+    cdef double* values = w.cloud + w.families * width
+    cdef double* weights = w.weights + w.families
+    cdef int* sizes = w.sizes + w.families
+    cdef int i
+    memset(values, 0, count * width * sizeof(double))
+    for i in range(count):
+        (<Family*> (values + i * width))[0] = Family(row + i, cohort)
+    for i in range(count):
+        weights[i], sizes[i] = weight, 1
+    w.families += count
     return 0
 
 
-cdef inline inlined_int _observe(Work* w, Shape shape, Py_ssize_t t) noexcept nogil:
-    """Move every particle on and find its exponent."""
-    cdef Py_ssize_t i, width = 1 + shape.states + shape.channels, size = map_size(shape)
-    cdef const double* start_maps = w.start_maps
-    cdef const double* stay_maps = w.stay_maps
+cdef inline inlined_double _observe(
+    Work* w, Shape shape, Py_ssize_t t, Py_ssize_t start, Py_ssize_t end,
+    const double* maps, const double* log_dets,
+) noexcept nogil:
+    """Move these families on and find their exponents. Returns the least."""
+    cdef Py_ssize_t i, row, width = 1 + shape.states + shape.channels, size = map_size(shape)
     cdef const double* drive = w.drive + t * shape.drives
     cdef const double* half_precision = w.half_precision
-    cdef double* values = w.cloud
+    cdef double* values = w.cloud + start * width
     cdef double* exponents = w.exponents
-    cdef double exponent
-    cdef int newest = w.cohorts + t
-    cdef Particle p
-    for i in range(w.count):
-        p = (<Particle*> values)[0]
+    cdef double exponent, least = INFINITY
+    cdef double near[2][FEW]
+    if shape.drives <= FEW:  # copies that no store can reach stay in registers
+        drive = <double*> memmove(near[0], drive, shape.drives * sizeof(double))
+        half_precision = <double*> memmove(near[1], half_precision, shape.channels * sizeof(double))
+    for i in range(start, end):
+        row = (<Family*> values).row
         exponent = follow(
-            shape, (start_maps if p.cohort == newest else stay_maps) + p.row * size, drive,
-            half_precision, values + 1, values + 1 + shape.states,
+            shape, maps + row * size, drive, half_precision, values + 1, values + 1 + shape.states
         )
-        if w.start_dets != NULL:
-            exponent += (w.start_dets if p.cohort == newest else w.stay_dets)[p.row]
-        exponents[i] = exponent
+        if log_dets != NULL:
+            exponent += log_dets[row]
+        exponents[i], least = exponent, min(least, exponent)
         values += width
-    return 0
-
-
-cdef inline inlined_int _multiply(Work* w, Py_ssize_t width) noexcept nogil:
-    """Copy each particle to its children."""
-    cdef double* cloud = w.cloud
-    cdef double* spare = w.spare
-    cdef double* weights = w.weights
-    cdef const int* marks = w.chosen
-    cdef Py_ssize_t i, parent = 0, count = w.count
-    for i in range(count):
-        parent = max(parent, <Py_ssize_t> marks[i])
-        memcpy(spare + i * width, cloud + parent * width, width * sizeof(double))
-        weights[i] = 1
-    w.cloud, w.spare = spare, cloud
-    return 0
+    return least
 
 
 cdef inline inlined_int _advance(Work* w, Shape shape, Py_ssize_t moments) noexcept nogil:
-    cdef Py_ssize_t width = 1 + shape.states + shape.channels
-    cdef Py_ssize_t t, i, j, k, chosen, count = w.count, fresh = count, rows = w.rows
-    cdef double least, effective, total = 1
-    cdef double* values
+    cdef Py_ssize_t width = 1 + shape.states + shape.channels, t, i, older, count
+    cdef Py_ssize_t pool = w.families, fresh = pool, switching
+    cdef double weight, least, effective, total = 1
     for t in range(w.length):
         if w.first[t]:
-            chosen = count
-            for i in range(count):
-                w.chosen[i] = i
+            memmove(w.leaving, w.sizes, w.families * sizeof(int))
+        elif w.hazard_row == NULL:
+            _choose_alike(w)
         else:
-            chosen = _choose(w, t, width)
-        if chosen:
-            _close(w, shape, moments, t, chosen)
-        for k in range(chosen):
-            values = w.cloud + w.chosen[k] * width
-            (<Particle*> values)[0] = Particle(fresh, w.cohorts + t)
-            for j in range(1, width):
-                values[j] = 0
-            fresh = fresh + 1 if fresh + 1 < rows else count
-        _observe(w, shape, t)
-        least = _least(w.exponents, count)
-        _reweigh(w.weights, 1 / total, w.exponents, least, count, &total, &effective)
+            _choose_by_age(w, t, width)
+        weight = _close(w, shape, moments, t)
+        switching = _leave(w, width)
+        older = w.families
+        while w.families < older + switching:  # they owe their parents nothing, so weigh alike
+            count = min(older + switching - w.families, w.rows - fresh)
+            _begin(w, width, w.cohorts + t, fresh, count, weight / switching)
+            fresh = fresh + count if fresh + count < w.rows else pool
+        least = _observe(w, shape, t, 0, older, w.stay_maps, w.stay_dets)
+        least = min(least, _observe(w, shape, t, older, w.families, w.start_maps, w.start_dets))
+        _reweigh(w.weights, w.sizes, 1 / total, w.exponents, least, w.families, &total, &effective)
         w.log_likelihood += log(total) - least
-        if effective < w.resample_below * count:
-            _resample(w.weights, total, count, 1 - _uniform(&w.random), w.chosen)
-            _multiply(w, width)
-            total = count
-    for i in range(count):
+        if effective < w.resample_below * w.particles:
+            _resample(w.weights, w.sizes, w.families, total, w.particles, 1 - _uniform(&w.random))
+            total = w.particles
+    memset(w.leaving, 0, w.families * sizeof(int))
+    _leave(w, width)
+    for i in range(w.families):
         w.weights[i] /= total
     return 0
 
@@ -279,36 +339,49 @@ cdef dispatched_int _advance_any(Work* w, Shape shape) noexcept nogil:
     return _advance(w, shape, w.moments)
 
 
-def reweigh(weights, exponents):
+cdef Py_ssize_t _particles_in(weights, sizes) except -1:
+    """How many particles the families hold, once their weights are seen to be probabilities."""
+    weights, sizes = np.asarray(weights), np.asarray(sizes)
+    if not (
+        weights.ndim == 1 and weights.shape == sizes.shape and len(weights) and weights.min() > 0
+        and sizes.min() > 0 and sizes.sum() < 2**30 and abs(weights @ sizes - 1) < 1e-6
+    ):
+        raise ValueError("each family needs members, whose weights are probabilities")
+    return sizes.sum()
+
+
+def reweigh(weights, sizes, exponents):
     """Weights times exp(-exponents), normalised; the log of their sum; the effective size."""
     cdef double[::1] w = np.array(weights, dtype=np.float64)
+    cdef const int[::1] members = np.ascontiguousarray(sizes, dtype=np.intc)
     cdef const double[::1] x = np.ascontiguousarray(exponents, dtype=np.float64)
-    cdef double total, effective, least
-    if w.shape[0] != x.shape[0] or w.shape[0] == 0:
-        raise ValueError("weights and exponents must have one length, above zero")
+    cdef double total, effective, least = np.min(x)
+    _particles_in(w, members)
+    if w.shape[0] != x.shape[0]:
+        raise ValueError("weights and exponents must have one length")
     with nogil:
-        least = _least(&x[0], w.shape[0])
-        _reweigh(&w[0], 1, &x[0], least, w.shape[0], &total, &effective)
+        _reweigh(&w[0], &members[0], 1, &x[0], least, w.shape[0], &total, &effective)
     return np.asarray(w) / total, log(total) - least, effective
 
 
-def resample(weights, double offset):
-    """The parent of each child, where child i sits at (i + offset) / n of normalised weights."""
-    cdef const double[::1] w = np.ascontiguousarray(weights, dtype=np.float64)
-    if not (w.shape[0] and np.min(w) >= 0 and abs(np.sum(w) - 1) < 1e-6 and 0 < offset <= 1):
-        raise ValueError("weights must be probabilities, and the offset lie in (0, 1]")
-    cdef int[::1] marks = np.empty(w.shape[0] + 2, dtype=np.intc)
-    cdef double total = np.sum(w)
+def resample(weights, sizes, double offset):
+    """Each family's children, where child i of n sits at (i + offset) / n of the weight."""
+    cdef double[::1] w = np.array(weights, dtype=np.float64)
+    cdef int[::1] members = np.array(sizes, dtype=np.intc)
+    cdef int particles = _particles_in(w, members)
+    if not 0 < offset <= 1:
+        raise ValueError("the offset must lie in (0, 1]")
     with nogil:
-        _resample(&w[0], total, w.shape[0], offset, &marks[0])
-    return np.maximum.accumulate(marks[:w.shape[0]])
+        _resample(&w[0], &members[0], w.shape[0], 1, particles, offset)
+    return np.asarray(members)
 
 
 def advance_particles(
     drive, first, maps, log_dets, noise, hazard, hazard_row, moments, log_nominal,
-    weights, carried, cohort, ages, past, double resample_below, uint64_t seed,
+    weights, sizes, carried, cohort, ages, past, double resample_below, uint64_t seed,
 ):
     """Filter a block of samples; see the stub for the shapes."""
+    sizes, cohort = np.asarray(sizes, dtype=np.intc), np.asarray(cohort, dtype=np.intc)
     cdef const double[:, ::1] drives = np.ascontiguousarray(drive, dtype=np.float64)
     cdef const unsigned char[::1] begins = np.ascontiguousarray(first, dtype=np.uint8)
     cdef const double[:, :, :, ::1] affine = np.ascontiguousarray(maps, dtype=np.float64)
@@ -316,38 +389,43 @@ def advance_particles(
     cdef const double[:, ::1] hazards = np.ascontiguousarray(hazard, dtype=np.float64)
     cdef const long long[::1] hazard_rows = np.ascontiguousarray(hazard_row, dtype=np.longlong)
     cdef const double[:, ::1] row_moments = np.ascontiguousarray(moments, dtype=np.float64)
-    cdef double[::1] w = np.array(weights, dtype=np.float64)
-    cdef Py_ssize_t count = w.shape[0], length = drives.shape[0], rows = affine.shape[1]
-    cdef Py_ssize_t cohorts = len(ages)
+    cdef Py_ssize_t particles = _particles_in(weights, sizes), families = len(sizes)
+    cdef Py_ssize_t length = drives.shape[0], rows = affine.shape[1], cohorts = len(ages)
     cdef int channels = half_precision.shape[0]
     cdef Shape shape = Shape(affine.shape[2] - channels, channels, drives.shape[1])
     cdef Py_ssize_t size = MOMENTS + row_moments.shape[1] + channels, phases = affine.shape[0]
     if not (
-        0 <= shape.states <= MOST_STATES and channels and length and 0 < count < rows < 2**30
-        and length < 2**30 and phases in (1, 2) and affine.shape[3] == shape.states + shape.drives
+        0 <= shape.states <= MOST_STATES and 0 < channels < shape.drives and families < rows < 2**30
+        and 0 < length < 2**30 and phases in (1, 2)
+        and affine.shape[3] == shape.states + shape.drives
         and begins.shape[0] == length and hazard_rows.shape[0] == rows and hazards.shape[1]
         and 0 <= np.min(hazard_row) and np.max(hazard_row) < hazards.shape[0]
-        and row_moments.shape[0] == rows and np.shape(cohort) == (count,)
-        and 0 <= np.min(cohort) and np.max(cohort) < cohorts and np.shape(ages) == (cohorts,)
+        and row_moments.shape[0] == rows and cohort.shape == (families,)
+        and 0 <= cohort[0] and (cohort[1:] >= cohort[:families - 1]).all()
+        and cohort[families - 1] < cohorts and np.shape(ages) == (cohorts,)
         and (log_dets is None or np.shape(log_dets) == (phases, rows))
         and (log_nominal is None or np.shape(log_nominal) == (rows,))
-        and np.shape(carried) == (count, shape.states + channels)
+        and np.shape(carried) == (families, shape.states + channels)
         and np.shape(past) == (cohorts, size) and size <= MOST_STATISTICS
     ):
         raise ValueError("the arrays' shapes do not agree")
-    given = drive, maps, np.asarray(half_precision), weights, 0 if log_dets is None else log_dets
-    if not (all(np.isfinite(np.sum(array)) for array in given) and np.min(weights) >= 0):
-        raise ValueError("samples, coefficients, noise and weights must be finite")
+    given = drive, maps, np.asarray(half_precision), 0 if log_dets is None else log_dets
+    if not all(np.isfinite(np.sum(array)) for array in given):
+        raise ValueError("samples, coefficients and noise must be finite")
 
-    clouds = np.empty((2, count, 1 + shape.states + channels))
-    clouds[0, :, 1:] = carried
-    labels = clouds.view(np.intc)[:, :, :2]
-    labels[0, :, 0], labels[0, :, 1] = np.arange(count, dtype=np.intc), cohort
-    cdef double[:, :, ::1] cloud = clouds
+    cloud_array = np.empty((particles, 1 + shape.states + channels))
+    weight_array, counts = np.empty(particles), np.empty((2, particles), dtype=np.intc)
+    labels = cloud_array.view(np.intc)
+    labels[:families, 0], labels[:families, 1] = np.arange(families, dtype=np.intc), cohort
+    cloud_array[:families, 1:] = carried
+    weight_array[:families], counts[0, :families] = weights, sizes
+    cdef double[:, ::1] cloud = cloud_array
+    cdef double[::1] w = weight_array
+    cdef int[:, ::1] members = counts
     cdef double[:, ::1] pasts = np.concatenate([past, np.zeros((length, size))], dtype=np.float64)
     cdef double[::1] ages_at_entry = np.concatenate([ages, -np.arange(length)], dtype=np.float64)
-    cdef double[::1] exponents = np.empty(count), by_cohort = np.empty(cohorts + length)
-    cdef int[::1] chosen = np.empty(count + 2, dtype=np.intc)
+    cdef double[::1] exponents = np.empty(particles), left_up_to = np.empty(cohorts + length)
+    cdef uint64_t[:, ::1] coins = np.empty((particles // 64 + 1, 2), dtype=np.uint64)
     cdef const double[:, ::1] dets
     cdef const double[::1] nominal
     cdef Work work
@@ -358,22 +436,23 @@ def advance_particles(
     if log_nominal is not None:
         nominal = np.ascontiguousarray(log_nominal, dtype=np.float64)
         work.log_nominal = &nominal[0]
-    work.count, work.length, work.rows, work.moments = count, length, rows, row_moments.shape[1]
+    work.particles, work.families, work.cohorts = particles, families, cohorts
+    work.length, work.rows, work.moments = length, rows, row_moments.shape[1]
     work.drive, work.first, work.half_precision = &drives[0, 0], &begins[0], &half_precision[0]
     work.start_maps, work.stay_maps = &affine[0, 0, 0, 0], &affine[phases - 1, 0, 0, 0]
     work.hazard, work.oldest = &hazards[0, 0], hazards.shape[1]
-    if np.ptp(hazard) > 0 or not 1e-6 < hazards[0, 0] <= 1:
+    if np.ptp(hazard) > 0 or not 0 <= hazards[0, 0] < 1:
         work.hazard_row = &hazard_rows[0]
     work.row_moments, work.ages, work.past = &row_moments[0, 0], &ages_at_entry[0], &pasts[0, 0]
-    work.cloud, work.spare = &cloud[0, 0, 0], &cloud[1, 0, 0]
-    work.weights, work.exponents, work.chosen = &w[0], &exponents[0], &chosen[0]
-    work.cohorts, work.by_cohort = cohorts, &by_cohort[0]
+    work.cloud, work.weights, work.exponents = &cloud[0, 0], &w[0], &exponents[0]
+    work.sizes, work.leaving = &members[0, 0], &members[1, 0]
+    work.left_up_to, work.coins = &left_up_to[0], <Coins*> &coins[0, 0]
     work.resample_below, work.random = resample_below, seed
     with nogil:
         _advance_any(&work, shape)
-    side = 0 if work.cloud == &cloud[0, 0, 0] else 1
     constant = 0.5 * length * np.log(np.pi / np.asarray(half_precision)).sum()
+    kept = slice(work.families)
     return (
-        work.log_likelihood - float(constant), labels[side, :, 0], np.asarray(w),
-        clouds[side, :, 1:], labels[side, :, 1], np.add(ages_at_entry, length), np.asarray(pasts),
+        work.log_likelihood - float(constant), labels[kept, 0], weight_array[kept], counts[0, kept],
+        cloud_array[kept, 1:], labels[kept, 1], np.add(ages_at_entry, length), np.asarray(pasts),
     )

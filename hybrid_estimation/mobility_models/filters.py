@@ -7,6 +7,7 @@ import numpy as np
 from hybrid_estimation.flight.arrays import Floats
 from hybrid_estimation.kernels.changepoints import RunLengths
 from hybrid_estimation.kernels.particles import advance_particles
+from hybrid_estimation.mobility_models.catalogue import model_named
 from hybrid_estimation.mobility_models.folding import HazardTable, fold, is_static
 from hybrid_estimation.mobility_models.model import MobilityModel
 from hybrid_estimation.mobility_models.observations import Observations
@@ -15,6 +16,7 @@ from hybrid_estimation.mobility_models.statistics import COUNTS, statistics_vect
 
 MOST_RUNS = 1024
 _POOL_PER_PARTICLE, _LARGEST_POOL = 2, 65_536
+_PROBES = 256  # characteristics that show whether a model needs a state
 
 
 class RunLengthFilter:
@@ -52,41 +54,45 @@ def _as_vector(sums: Floats, block: Observations) -> Floats:
 
 
 class ParticleFilter:
-    """The paper's bootstrap filter, for any model. It resamples at a low effective size."""
+    """The paper's bootstrap filter, for any model. It resamples at a low effective size.
+
+    Particles that are alike share a row of ``characteristics``, ``weights`` and ``sizes``.
+    """
 
     innovations = None
 
     def __init__(
         self,
-        model: MobilityModel,
+        model: str | MobilityModel,
         values: Values,
         particles: int,
         seed: int = 0,
         resample_below: float = 0.5,
     ) -> None:
-        self.model, self.resample_below = model, resample_below
-        self.log_likelihood = 0.0
+        self.model = model = model_named(model)
+        self.particles, self.resample_below, self.log_likelihood = particles, resample_below, 0.0
         self._rng = np.random.default_rng(seed)
-        self.characteristics = model.draw(values, self._rng, particles)
-        self.weights = np.full(particles, 1 / particles)
-        self._static = is_static(model, self.characteristics)
-        self._cohort, self._ages = np.zeros(particles, dtype=np.intp), np.zeros(1)
-        self._carried = np.zeros(fold(model, self.characteristics, self._static).maps.shape[1:3])
-        moments = model.moments(self.characteristics)
-        # The first sample ends these placeholders, which must leave nothing behind.
-        self._past = np.zeros((1, COUNTS + moments.shape[1] + len(model.channels)))
-        self._past[:, COUNTS : COUNTS + moments.shape[1]] = -moments.mean(axis=0)
+        z = model.draw(model.checked(values, complete=True), self._rng, _PROBES)
+        self._static = is_static(model, z)
+        # The first sample ends this placeholder, which must leave nothing behind.
+        self.characteristics = z[:1]
+        self.weights, self.sizes = np.array([1 / particles]), np.array([particles], dtype=np.intc)
+        self._cohort, self._ages = np.zeros(1, dtype=np.intc), np.zeros(1)
+        self._carried = np.zeros(fold(model, z[:1], self._static).maps.shape[1:3])
+        self._past = np.hstack(
+            [np.zeros((1, COUNTS)), -model.moments(z[:1]), np.zeros((1, len(model.channels)))]
+        )
         self._counted = np.zeros(self._past.shape[1])
 
     def advance(self, values: Values, block: Observations) -> Floats:
         """The block's statistics vector, with what it changes in hindsight about earlier blocks."""
-        model, count, channels = self.model, len(self.weights), len(self.model.channels)
-        pool = model.draw(values, self._rng, min(_POOL_PER_PARTICLE * count, _LARGEST_POOL))
-        z = np.concatenate([self.characteristics, pool])
+        model, channels = self.model, len(self.model.channels)
+        draws = min(_POOL_PER_PARTICLE * self.particles, _LARGEST_POOL)
+        z = np.concatenate([self.characteristics, model.draw(values, self._rng, draws)])
         moments = model.moments(z)
         table = HazardTable(model, z, block.period, self._ages.max() + len(block))
         timed = not model.switching.markov
-        gain, rows, self.weights, self._carried, cohort, ages, past = advance_particles(
+        gain, rows, self.weights, self.sizes, self._carried, cohort, ages, past = advance_particles(
             block.drive,
             block.first | ((np.arange(len(block)) == 0) & (self._ages[0] == 0)),
             *fold(model, z, self._static),
@@ -96,6 +102,7 @@ class ParticleFilter:
             moments,
             np.log(table.nominal / block.period)[table.row] if timed else None,
             self.weights,
+            self.sizes,
             self._carried,
             self._cohort,
             self._ages,
@@ -105,7 +112,8 @@ class ParticleFilter:
         )
         self.log_likelihood += gain
         self.characteristics = z.take(rows, axis=0)
-        shares = np.bincount(cohort, self.weights, len(ages))
+        weights = self.weights * self.sizes
+        shares = np.bincount(cohort, weights, len(ages))
         alive = shares > 0
         self._cohort, self._ages, self._past = (
             (np.cumsum(alive) - 1)[cohort],
@@ -114,8 +122,8 @@ class ParticleFilter:
         )
         total = shares @ past
         total[1] -= shares @ (ages == 1)  # these have had no chance to switch yet
-        total[COUNTS:-channels] += self.weights @ moments.take(rows, axis=0)
-        total[-channels:] += self.weights @ self._carried[:, -channels:]
+        total[COUNTS:-channels] += weights @ moments.take(rows, axis=0)
+        total[-channels:] += weights @ self._carried[:, -channels:]
         added, self._counted = total - self._counted, total
         return statistics_vector(
             block.first, added[:COUNTS], added[COUNTS:-channels], added[-channels:]

@@ -7,7 +7,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from hybrid_estimation.errors import InputError
 from hybrid_estimation.flight.arrays import Bools, Floats, Ints
 
 
@@ -20,6 +22,16 @@ class Observations:
     first: Bools  # true where a series begins
     t: Floats  # s, only carried along
     period: float  # s
+
+    @classmethod
+    def from_array(cls, values: ArrayLike, period: float = 1.0) -> Observations:
+        """One series without inputs, a row a sample."""
+        rows = np.asarray(values, dtype=np.float64)
+        if rows.ndim not in (1, 2) or not rows.size or not np.isfinite(rows).all():
+            raise InputError("observations must be one or more rows of finite numbers")
+        steps = np.arange(len(rows), dtype=np.float64)
+        inputs = np.empty((len(rows), 0))
+        return cls(rows.reshape(len(rows), -1), inputs, steps == 0, steps * period, period)
 
     @classmethod
     def joined(cls, parts: Sequence[Observations]) -> Observations:

@@ -9,14 +9,17 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import logsumexp
 
+from hybrid_estimation.errors import SettingError
 from hybrid_estimation.flight.arrays import Floats
 from hybrid_estimation.kernels.changepoints_on_grid import smooth_on_grid
+from hybrid_estimation.mobility_models.catalogue import model_named
 from hybrid_estimation.mobility_models.filters import RunLengthFilter
 from hybrid_estimation.mobility_models.folding import HazardTable, fold, is_static
 from hybrid_estimation.mobility_models.model import MobilityModel
 from hybrid_estimation.mobility_models.observations import Observations
 from hybrid_estimation.mobility_models.parameters import Values
 from hybrid_estimation.mobility_models.statistics import Statistics, statistics_vector
+from hybrid_estimation.settings.mobility import MobilitySettings
 
 _FEWEST_NODES = 15  # along one component
 
@@ -36,8 +39,15 @@ class Posterior:
 class ConjugateSmoother:
     """Forward-backward over run lengths with the closed form (87)."""
 
-    def __init__(self, model: MobilityModel, observations: Observations, pruning: float) -> None:
-        self.model, self.observations, self.pruning = model, observations, pruning
+    def __init__(
+        self,
+        model: str | MobilityModel,
+        observations: Observations,
+        pruning: float = MobilitySettings.pruning,
+    ) -> None:
+        self.model, self.observations, self.pruning = model_named(model), observations, pruning
+        if not self.model.conjugate:
+            raise SettingError(f"the {self.model.name} model is not conjugate")
 
     def expect(self, values: Values, switches: bool = False) -> Posterior:
         """One E-step. The backward pass is needed only for the switch probabilities."""

@@ -179,13 +179,27 @@ def test_particles_approach_the_exact_answer(conjugate):
 @pytest.mark.parametrize("count", [1, 7, 1000])
 def test_weights_and_resampling_match_their_definitions(count):
     rng = np.random.default_rng(count)
-    before, exponents = rng.dirichlet(np.ones(count)), 5000 + rng.exponential(3, count)
-    weights, log_total, effective = reweigh(before, exponents)
-    assert log_total == pytest.approx(logsumexp(-exponents, b=before), abs=1e-9)
+    sizes, exponents = rng.integers(1, 5, count), 5000 + rng.exponential(3, count)
+    before, family = rng.dirichlet(np.ones(count)) / sizes, np.repeat(np.arange(count), sizes)
+    weights, log_total, effective = reweigh(before, sizes, exponents)
+    assert log_total == pytest.approx(logsumexp(-exponents[family], b=before[family]), abs=1e-9)
     assert weights == pytest.approx(before * np.exp(-exponents - log_total), rel=1e-9)
-    assert effective == pytest.approx(1 / np.sum(weights**2))
-    expected = np.searchsorted(np.cumsum(weights), (np.arange(count) + 0.3) / count)
-    assert resample(weights, 0.3).tolist() == expected.tolist()
+    assert effective == pytest.approx(1 / np.sum(weights[family] ** 2))
+    places = (np.arange(len(family)) + 0.3) / len(family)
+    parents = family[np.searchsorted(np.cumsum(weights[family]), places)]
+    assert resample(weights, sizes, 0.3).tolist() == np.bincount(parents, minlength=count).tolist()
+
+
+@pytest.mark.parametrize("mean_duration", [0.4, 5.0, 3000.0])
+@pytest.mark.parametrize("resample_below", [0.0, 1.0])
+def test_particles_that_learn_nothing_switch_at_the_prior_rate(mean_duration, resample_below):
+    values = PAPER | {"lambda": mean_duration, "noise": 1e3}
+    particles = ParticleFilter(SMOOTH_TURN, values, 20_001, resample_below=resample_below)
+    vector = particles.advance(values, observations(SMOOTH_TURN, values, [101]))
+    expected = -100 * np.expm1(-1 / mean_duration)
+    switches = Statistics.read(SMOOTH_TURN, 1.0, vector).durations.ended
+    assert switches == pytest.approx(expected, abs=4 * np.sqrt(expected / 20_001))
+    assert particles.sizes.sum() == 20_001
 
 
 def test_kernels_refuse_what_they_cannot_read():
@@ -198,4 +212,4 @@ def test_kernels_refuse_what_they_cannot_read():
     with pytest.raises(ValueError, match="finite"):
         runs.advance([np.nan], [True])
     with pytest.raises(ValueError, match="probabilities"):
-        resample([2.0, -1.0], 0.5)
+        resample([2.0, -1.0], [1, 1], 0.5)

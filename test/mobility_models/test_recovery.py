@@ -68,8 +68,9 @@ def test_online_recovers_smooth_turn_from_the_papers_start(settings):
 @pytest.mark.parametrize("case", ["direction", "circular", "with inputs"])
 def test_particles_recover_the_other_models(case):
     model, truth, _ = CASES[case]
-    count = 1000 if len(model.laws) == 1 else 5000
-    found = online(observations(model, truth, [4000]), model, {}, particles=count).estimate()
+    found = online(
+        observations(model, truth, [4000]), model, {}, online_form="particles"
+    ).estimate()
     for name, value in truth.items():
         assert found.values[name] == pytest.approx(value, rel=0.2, abs=0.25 * ("pull" in name))
 
