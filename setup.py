@@ -32,7 +32,7 @@ setup(
     python_requires=">=3.10",
     packages=find_packages(include=[PACKAGE, f"{PACKAGE}.*"]),
     package_data={
-        PACKAGE: ["py.typed"],
+        PACKAGE: ["py.typed", "*.pyi"],
         f"{PACKAGE}.kernels": ["*.pyi"],
         f"{PACKAGE}.reporting": ["templates/*"],
     },

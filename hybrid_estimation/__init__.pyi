@@ -1,0 +1,47 @@
+# The public names. __init__.py reads this list, and imports each name on first use.
+from .automaton.description import describe as describe
+from .automaton.guards import HazardGuard as HazardGuard
+from .automaton.guards import LinearTerm as LinearTerm
+from .automaton.guards import RadialTerm as RadialTerm
+from .automaton.linear import LinearMode as LinearMode
+from .automaton.linear import LinearModel as LinearModel
+from .automaton.model_file import load_model as load_model
+from .automaton.model_file import save_model as save_model
+from .errors import InputError as InputError
+from .flight.geodesy import Origin as Origin
+from .flight.samples import SensorLog as SensorLog
+from .flight.track import Track as Track
+from .flight.track import TrackPoint as TrackPoint
+from .fusion.stream import Fuser as Fuser
+from .kernels.forward_backward import Smoothing as Smoothing
+from .learning.online import OnlineLearner as OnlineLearner
+from .learning.switched.evidence import GuardEvidence as GuardEvidence
+from .logs.reading import read_log as read_log
+from .mobility_models.estimate import MobilityEstimate as MobilityEstimate
+from .mobility_models.filters import ParticleFilter as ParticleFilter
+from .mobility_models.model import MobilityModel as MobilityModel
+from .mobility_models.observations import Observations as Observations
+from .mobility_models.smoothers import ConjugateSmoother as ConjugateSmoother
+from .pipeline.fusing import fuse as fuse
+from .pipeline.fusing import read_track as read_track
+from .pipeline.inspecting import inspect as inspect
+from .pipeline.learning import learn as learn
+from .pipeline.mobility import OnlineMobility as OnlineMobility
+from .pipeline.mobility import mobility as mobility
+from .pipeline.switched import learn_switched as learn_switched
+from .pipeline.switched import track_switched as track_switched
+from .pipeline.tracking import evaluate as evaluate
+from .pipeline.tracking import smooth as smooth
+from .pipeline.tracking import track as track
+from .reporting.exporting import export as export
+from .reporting.graph import draw_graph as draw_graph
+from .reporting.page import report as report
+from .settings.learning import LearningSettings as LearningSettings
+from .settings.tracking import TrackingSettings as TrackingSettings
+from .simulation.flights import simulate as simulate
+from .simulation.switched import simulate_switched as simulate_switched
+from .simulation.traces import mobility_traces as mobility_traces
+from .tracking.linear import LinearTracker as LinearTracker
+from .tracking.tracker import Tracker as Tracker
+
+__version__: str
