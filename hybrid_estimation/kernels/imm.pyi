@@ -5,6 +5,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from hybrid_estimation.kernels.guards import Guard
 
+DOUBT_RISES: float
+DOUBT_FALLS: float
+
 class Imm:
     mode_count: int
     ages: int

@@ -1,4 +1,5 @@
 from collections.abc import Sequence
+from typing import final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +11,7 @@ _Floats = NDArray[np.float64]
 
 COLUMNS: dict[str, int | slice]
 
+@final
 class Tracker:
     automaton: Imm | None
     partner: Imm
@@ -34,7 +36,7 @@ class Tracker:
         dt: _Floats,
         fixes: _Floats,
         forecaster: Forecaster | None = None,
-        horizon: float = 0,
+        horizon: float = 0.0,
         every: int = 0,
     ) -> tuple[_Floats, _Floats]: ...
     def forecast(self, forecaster: Forecaster, horizon: float) -> _Floats: ...
