@@ -7,18 +7,22 @@ import importlib
 import logging
 import os
 import pkgutil
+import re
 import sys
 from collections.abc import Sequence
 
 from hybrid_estimation import __version__
 from hybrid_estimation.cli import commands
-from hybrid_estimation.errors import InputError
+from hybrid_estimation.cli.options import Parser, check_outputs
+from hybrid_estimation.errors import InputError, InstallError, advising_on_imports
 
 PROGRAM = "hybrid-estimation"
 _LOG_SKIPPED, _BAD_INPUT, _INTERRUPTED, _PIPE_CLOSED = 1, 2, 130, 141
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_CLEAR_LINE = "\r\x1b[K"
 
 
-class _Notes(logging.StreamHandler):  # type: ignore[type-arg]
+class _Notes(logging.Handler):
     """Prints each note once, and keeps the exit status that they call for."""
 
     def __init__(self) -> None:
@@ -31,13 +35,19 @@ class _Notes(logging.StreamHandler):  # type: ignore[type-arg]
             self.status = _LOG_SKIPPED
         if (text := record.getMessage()) not in self._said:
             self._said.add(text)
-            super().emit(record)
+            _say(text)
+
+
+def _say(text: str) -> None:
+    """Names come out of logs, and must not be able to steer a terminal."""
+    over_the_bar = _CLEAR_LINE if sys.stderr.isatty() else ""
+    print(over_the_bar + _CONTROLS.sub("?", text), file=sys.stderr)
 
 
 def build_parser() -> argparse.ArgumentParser:
     """The parser, with one sub-command for each module of ``commands``."""
     summary = "Learn how an aircraft flies, then track and predict it."
-    parser = argparse.ArgumentParser(prog=PROGRAM, description=summary)
+    parser = Parser(prog=PROGRAM, description=summary)
     parser.add_argument("--version", action="version", version=__version__)
     subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for found in pkgutil.iter_modules(commands.__path__):
@@ -60,12 +70,16 @@ def main(argv: Sequence[str] | None = None) -> int:
     notes.addHandler(handler)
     notes.setLevel(logging.INFO)
     try:
-        return int(arguments.run(arguments) or handler.status)
+        check_outputs(arguments)
+        with advising_on_imports():
+            arguments.run(arguments)
+        return handler.status
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return _PIPE_CLOSED
-    except (InputError, OSError) as error:
-        print(f"{PROGRAM}: {error}", file=sys.stderr)
+    except (InputError, InstallError, OSError) as error:
+        named = isinstance(error, OSError) and error.filename
+        _say(f"{PROGRAM}: " + ("{0.filename}: {0.strerror}" if named else "{0}").format(error))
         return _BAD_INPUT
     except KeyboardInterrupt:
         return _INTERRUPTED

@@ -11,11 +11,11 @@ from geometry_msgs.msg import Point
 from std_msgs.msg import ColorRGBA
 from visualization_msgs.msg import Marker, MarkerArray
 
-from hybrid_estimation.automaton.aircraft import AircraftModel
+from hybrid_estimation.automaton.aircraft import AircraftModel, kind_of
 from hybrid_estimation.flight.track import TrackPoint
 from hybrid_estimation.nodes.base import SuiteNode
 from hybrid_estimation.nodes.messages import set_stamp, set_xyz
-from hybrid_estimation.reporting.colours import MODE_COLOURS, mode_kind
+from hybrid_estimation.reporting.colours import MODE_COLOURS
 from hybrid_estimation.reporting.guard_regions import guard_regions
 from hybrid_estimation.tracking.estimates import Estimate, Forecast
 
@@ -97,5 +97,5 @@ def _point(values: Sequence[float] | np.ndarray) -> Point:
 
 
 def _colour(mode: str, opacity: float = 1.0) -> ColorRGBA:
-    red, green, blue = MODE_COLOURS[mode_kind(mode)]
+    red, green, blue = MODE_COLOURS[kind_of(mode)]
     return ColorRGBA(r=red, g=green, b=blue, a=opacity)

@@ -9,12 +9,12 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from threading import get_ident
 from typing import Any, TypeVar
 
 from hybrid_estimation.em.loop import Progress, no_progress
 from hybrid_estimation.errors import LogError, SettingError
 from hybrid_estimation.logs.folders import is_folder_of_logs, logs_in
+from hybrid_estimation.pipeline.notes import overheard
 from hybrid_estimation.settings.fleet import FleetSettings
 
 Result = TypeVar("Result")
@@ -60,24 +60,6 @@ def over_logs(
     if logs and not results:
         raise LogError(f"none of the {len(logs)} logs can be used")
     return results
-
-
-@contextmanager
-def overheard() -> Iterator[list[logging.LogRecord]]:
-    """The notes that this thread gives the user meanwhile."""
-    records: list[logging.LogRecord] = []
-    thread, logger = get_ident(), logging.getLogger("hybrid_estimation")
-
-    class Listener(logging.Handler):
-        def emit(self, record: logging.LogRecord) -> None:
-            if record.thread == thread:
-                records.append(record)
-
-    logger.addHandler(listener := Listener())
-    try:
-        yield records
-    finally:
-        logger.removeHandler(listener)
 
 
 def _outcomes(

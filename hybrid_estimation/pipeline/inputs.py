@@ -3,17 +3,14 @@
 from __future__ import annotations
 
 import os
-import zlib
 from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from hybrid_estimation.automaton.aircraft import AircraftModel
 from hybrid_estimation.automaton.model_file import Model, load_model
 from hybrid_estimation.em.loop import Progress, no_progress
-from hybrid_estimation.errors import InputError, LogError, ModelError
+from hybrid_estimation.errors import LogError, ModelError
 from hybrid_estimation.files import PathLike
 from hybrid_estimation.flight.samples import SensorLog
 from hybrid_estimation.flight.track import Track
@@ -61,19 +58,6 @@ def flights_of(
 
 def _stretches(log: Log, settings: Mapping[str, Any]) -> list[Track]:
     return [log] if isinstance(log, Track) else airborne_stretches(track_of(log, settings))
-
-
-def flight_mark(stretch: Track) -> str:
-    """A checksum by which a model's file knows a stretch again, whatever its log is called."""
-    metres = np.rint(np.nan_to_num(stretch.position[:, :2])).astype("<i8")
-    return f"{zlib.crc32(metres.tobytes()):08x}"
-
-
-def refuse_overwriting(output: PathLike | None, inputs: Iterable[object]) -> None:
-    """Raise if writing the output would destroy one of the inputs."""
-    paths = (os.path.realpath(path) for path in inputs if isinstance(path, str | os.PathLike))
-    if output is not None and os.path.realpath(output) in paths:
-        raise InputError(f"{output} is an input; write to another file")
 
 
 def model_of(model: Model | PathLike) -> Model:

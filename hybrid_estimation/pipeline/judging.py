@@ -9,11 +9,11 @@ from dataclasses import asdict, dataclass, replace
 import numpy as np
 
 from hybrid_estimation.automaton.aircraft import AircraftModel
-from hybrid_estimation.em.loop import Progress
+from hybrid_estimation.em.loop import Progress, part_of
 from hybrid_estimation.errors import InputError, LogError, TooLittleDataError
 from hybrid_estimation.flight.track import Track
-from hybrid_estimation.pipeline.inputs import flight_mark
 from hybrid_estimation.pipeline.learning import learn
+from hybrid_estimation.pipeline.marks import flight_mark, has_marks, was_fitted_to
 from hybrid_estimation.settings.learning import LearningSettings
 from hybrid_estimation.settings.tracking import TrackingSettings
 from hybrid_estimation.tracking.evaluation import Evaluation, evaluate_tracks
@@ -50,24 +50,25 @@ def judge(
     flights = list({tuple(map(flight_mark, f)): f for f in flights if f}.values())  # less copies
     if not flights:
         return Judgement(model, "No log has a track on which the aircraft leaves the ground.")
-    new = [flight for flight in flights if model and not _was_fitted_to(model, flight)]
+    new = [flight for flight in flights if model and not was_fitted_to(model, flight)]
     try:
         if model and new:
             judged, held_out = model, [stretch for flight in new for stretch in flight]
             basis = _basis_of_given(model, len(new), len(flights))
         else:
-            fitted, held_out, basis = _split(flights)
+            fitted, held_out, how = _split(flights)
+            basis = f"The model was {how}."
             if model:
                 learning = _learned_with(model, learning)
                 basis = (
                     "The model was learned from these very logs, so they cannot judge it. The "
-                    f"scores are of a stand-in, learned with its settings. {basis}"
+                    f"scores are of a stand-in with its settings, {how}."
                 )
-            judged = learn(fitted, progress=progress, **asdict(learning))
-        progress("scoring", 0.9)
+            judged = learn(fitted, progress=part_of(progress, 0.0, 0.8), **asdict(learning))
+        progress("scoring", 0.8)
         evaluation = _evaluation(judged, held_out, tracking, fit_horizon)
     except (LogError, TooLittleDataError) as error:
-        return _unscored(flights, model, learning, error, progress)
+        return _unscored(flights, model, learning, error, part_of(progress, 0.8, 1.0))
     return Judgement(
         model or judged, basis, evaluation, _curve(judged, held_out, tracking, evaluation)
     )
@@ -88,19 +89,8 @@ def _unscored(
     return Judgement(model, f"Too little flight can be held out to judge the model: {cause}.")
 
 
-def _was_fitted_to(model: AircraftModel, flight: Flight) -> bool:
-    """By name, or by content in case the file was renamed."""
-    names, marks = (_listed(model, key) for key in ("logs", "flights"))
-    return any(stretch.name in names or flight_mark(stretch) in marks for stretch in flight)
-
-
-def _listed(model: AircraftModel, key: str) -> Sequence[object]:
-    found = model.provenance.get(key)  # free-form, so it may hold anything
-    return found if isinstance(found, list | tuple) else ()
-
-
 def _basis_of_given(model: AircraftModel, new: int, given: int) -> str:
-    if not (_listed(model, "logs") or _listed(model, "flights")):
+    if not has_marks(model):
         return (
             "The model's file does not record what it was learned from. The scores hold only if "
             "it was not these logs."
@@ -123,8 +113,9 @@ def _split(flights: Sequence[Flight]) -> tuple[Flight, Flight, str]:
         for number, flight in enumerate(flights, start=1):
             (fitted if number % _ONE_IN else held_out).extend(flight)
         spared = len(flights) // _ONE_IN
-        words = f"{len(flights) - spared} flights and scored on the other {spared}: every third"
-        return fitted, held_out, f"It was learned from {words}."
+        which = "the third" if spared == 1 else "every third"
+        words = f"learned from {len(flights) - spared} of {len(flights)} flights"
+        return fitted, held_out, f"{words} and scored on {which}"
     for flight in flights:
         # The middle, because the end is a landing, which is unlike anything before it.
         cuts = np.array([1, 2]) * sum(map(len, flight)) // _ONE_IN
@@ -134,8 +125,8 @@ def _split(flights: Sequence[Flight]) -> tuple[Flight, Flight, str]:
             held_out += filter(len, (stretch[first:last],))
             cuts -= len(stretch)
     which = "the flight" if len(flights) == 1 else "each flight"
-    words = f"the first and last thirds of {which} and scored on the middle one"
-    return fitted, held_out, f"It was learned from {words}."
+    words = f"learned from the first and last thirds of {which}"
+    return fitted, held_out, f"{words} and scored on the middle one"
 
 
 def _evaluation(

@@ -14,7 +14,8 @@ from hybrid_estimation.errors import SettingError, TooLittleDataError
 from hybrid_estimation.files import PathLike
 from hybrid_estimation.learning.aircraft import learn_aircraft
 from hybrid_estimation.pipeline import fusing
-from hybrid_estimation.pipeline.inputs import Log, flight_mark, flights_of, model_of
+from hybrid_estimation.pipeline.inputs import Log, flights_of, model_of
+from hybrid_estimation.pipeline.marks import marks_of
 from hybrid_estimation.pipeline.switched import learn_switched
 from hybrid_estimation.settings.declare import declared, refuse_unknown
 from hybrid_estimation.settings.fleet import FleetSettings
@@ -69,5 +70,4 @@ def learn(
             "the aircraft stays on the ground or hovers in one spot, so there is nothing to learn"
         )
     model = learn_aircraft(flights, chosen, earlier, part_of(progress, 0.2, 1.0))
-    marks = sorted(set(map(flight_mark, flights)))
-    return replace(model, provenance=model.provenance | {"flights": marks})
+    return replace(model, provenance=model.provenance | marks_of(flights))

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from hybrid_estimation.em.loop import Progress, no_progress
+from hybrid_estimation.em.loop import Progress, no_progress, part_of
 from hybrid_estimation.errors import SettingError, TooLittleDataError
 from hybrid_estimation.files import PathLike
 from hybrid_estimation.flight.track import Track
@@ -52,7 +52,15 @@ def mobility(
     own, progress = MobilitySettings.pick(settings), progress or no_progress
     problem = _problem(model, own, start, bounds)
     reading = reading_settings(settings)
-    gathered = gather(sources, problem.model, own, reading, FleetSettings.pick(settings), progress)
+    gathered = gather(
+        sources,
+        problem.model,
+        own,
+        reading,
+        FleetSettings.pick(settings),
+        part_of(progress, 0.0, 0.2),
+    )
+    progress = part_of(progress, 0.2, 1.0)
     data = gathered.observations
     if online:
         estimator = OnlineEstimator(problem, data.period, own)

@@ -3,38 +3,38 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable, Iterable, Mapping
+import os
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, TypeVar
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from hybrid_estimation.automaton.aircraft import AircraftModel
-from hybrid_estimation.em.loop import Progress
-from hybrid_estimation.errors import InputError, LogError, SettingError
+from hybrid_estimation.em.loop import Progress, part_of
+from hybrid_estimation.errors import LogError
 from hybrid_estimation.files import PathLike
 from hybrid_estimation.flight.arrays import NS_PER_S
 from hybrid_estimation.flight.track import Track
 from hybrid_estimation.flight.windows import airborne_stretches
 from hybrid_estimation.mobility_models.estimate import MobilityEstimate
 from hybrid_estimation.pipeline import learning
-from hybrid_estimation.pipeline.fleet import over_logs, overheard
+from hybrid_estimation.pipeline.fleet import over_logs
 from hybrid_estimation.pipeline.fusing import read_samples
 from hybrid_estimation.pipeline.inputs import Log, aircraft_of, each_log, track_of
 from hybrid_estimation.pipeline.inspecting import Inspection, inspect
 from hybrid_estimation.pipeline.judging import Flight, Judgement, judge
 from hybrid_estimation.pipeline.mobility import mobility
+from hybrid_estimation.pipeline.notes import or_why, overheard
 from hybrid_estimation.settings.declare import refuse_unknown
 from hybrid_estimation.settings.fleet import FleetSettings
 from hybrid_estimation.settings.learning import LearningSettings
 from hybrid_estimation.settings.tracking import TrackingSettings
-from hybrid_estimation.tracking.estimates import Estimate
-from hybrid_estimation.tracking.manoeuvres import Smoothed, smooth_track
-from hybrid_estimation.tracking.tracker import Tracker
 
 SETTINGS = (TrackingSettings, *learning.SETTINGS)
-Part = TypeVar("Part")
 _LEAP = 86_400 * NS_PER_S
 
 
@@ -46,30 +46,8 @@ class Reading:
     health: Inspection | str
     track: Track | str
     flight: Flight
-    notes: tuple[str, ...] = ()  # from fusion
-
-
-@dataclass(frozen=True)
-class Flown:
-    """One log's flight under the model."""
-
-    track: Track
-    estimates: Estimate  # causal
-    hindsight: Smoothed | str
-
-    @property
-    def modes(self) -> Any:
-        """The name of each point's mode: in hindsight if possible, else as it was tracked."""
-        if isinstance(self.hindsight, str):
-            return self.estimates.mode
-        return np.array(self.hindsight.mode_names)[self.hindsight.path]
-
-    @property
-    def runs(self) -> list[slice]:
-        """The rows of each manoeuvre. A mode carries the aircraft from the fix before its first."""
-        modes, follows = self.modes, np.append(False, np.diff(self.track.segment) == 0)
-        firsts = np.flatnonzero(~follows | np.append(True, modes[1:] != modes[:-1]))
-        return list(map(slice, firsts - follows[firsts], [*firsts[1:], len(modes)]))
+    notes: tuple[str, ...]  # from fusion
+    folder: Path  # that holds the log
 
 
 @dataclass(frozen=True)
@@ -94,40 +72,43 @@ def review(
     chosen = LearningSettings.pick(settings), TrackingSettings.pick(settings)
     with overheard() as records:
         read = partial(_read, settings=dict(settings))
-        readings = over_logs(read, each_log(logs), FleetSettings.pick(settings), progress)
+        fleet = FleetSettings.pick(settings)
+        readings = over_logs(read, each_log(logs), fleet, part_of(progress, 0.0, 0.3))
     skipped = [vars(record)["skipped"] for record in records if hasattr(record, "skipped")]
     flights = [reading.flight for reading in readings]
-    judgement = judge(flights, given, *chosen, "horizon" not in settings, progress)
+    judgement = judge(
+        flights, given, *chosen, "horizon" not in settings, part_of(progress, 0.3, 0.8)
+    )
     tracks = [reading.track for reading in readings if isinstance(reading.track, Track)]
-    fit = _or_why(lambda: mobility(tracks, progress=progress)) if tracks else "No log has a track."
-    return Review(readings, skipped, judgement, fit)
-
-
-def flown(whole: Track, flight: Flight, model: AircraftModel | None) -> Flown:
-    """The airborne part of a track or, if it has none, all of it, tracked and smoothed."""
-    stretches = flight or whole.segments()
-    numbers = np.repeat(np.arange(len(stretches)), list(map(len, stretches)))
-    track = replace(Track.joined(stretches), segment=numbers)
-    estimates, _ = Tracker(model).run(track, forecast_every=0)
-    hindsight: Smoothed | str = "Manoeuvres need a learned model."
-    if not flight:
-        hindsight = "The aircraft never leaves the ground."
-    elif model:
-        hindsight = _or_why(partial(smooth_track, model, track))
-    return Flown(track, estimates, hindsight)
+    fitting = partial(mobility, tracks, progress=part_of(progress, 0.8, 1.0))
+    fit = or_why(fitting) if tracks else "No log has a track."
+    return Review(_told_apart(readings), skipped, judgement, fit)
 
 
 def _read(log: Log, settings: dict[str, Any]) -> Reading:
     health: Inspection | str = "A track was given, so there are no sensors to check."
+    folder = Path(os.path.abspath(log)).parent if isinstance(log, str | os.PathLike) else Path.cwd()
     if not isinstance(log, Track):
         log = read_samples(log, settings)
         health = inspect(log)
     with overheard() as records:
-        track = _or_why(lambda: _from_zero(track_of(log, settings).placed()))
+        track = or_why(lambda: _from_zero(track_of(log, settings).placed()))
     warnings = (record for record in records if record.levelno >= logging.WARNING)
     notes = tuple(record.getMessage().removeprefix(f"{log.name}: ") for record in warnings)
     flight = airborne_stretches(track) if isinstance(track, Track) else []
-    return Reading(log.name or "track", health, track, flight, notes)
+    return Reading(log.name or "track", health, track, flight, notes, folder)
+
+
+def _told_apart(readings: list[Reading]) -> list[Reading]:
+    """Logs that share a name are shown with the folders that differ."""
+    counts = Counter(reading.name for reading in readings)
+    top = os.path.commonpath([reading.folder for reading in readings])
+    return [
+        replace(reading, name=str(reading.folder.relative_to(top) / reading.name))
+        if counts[reading.name] > 1
+        else reading
+        for reading in readings
+    ]
 
 
 def _from_zero(track: Track) -> Track:
@@ -137,12 +118,3 @@ def _from_zero(track: Track) -> Track:
     steps = np.diff(track.stamps, prepend=track.stamps[0])
     steps[(steps < 0) | (steps >= _LEAP)] = NS_PER_S
     return replace(track, stamps=np.cumsum(steps))
-
-
-def _or_why(compute: Callable[[], Part]) -> Part | str:
-    try:
-        return compute()
-    except SettingError:
-        raise
-    except InputError as error:
-        return f"Not available: {error}."

@@ -18,6 +18,7 @@ from hybrid_estimation.flight.track import Track
 from hybrid_estimation.flight.windows import Windower
 from hybrid_estimation.pipeline import fusing
 from hybrid_estimation.pipeline.inputs import Log, aircraft_of, flights_of, model_of, track_of
+from hybrid_estimation.pipeline.marks import note_overlap
 from hybrid_estimation.pipeline.switched import SwitchedTrack, track_switched
 from hybrid_estimation.settings.declare import refuse_unknown
 from hybrid_estimation.settings.fleet import FleetSettings
@@ -116,7 +117,9 @@ def evaluate(
     """Compare a model with its guard-less partner on the airborne part of some flights."""
     refuse_unknown(settings, FleetSettings, *SETTINGS)
     aircraft, chosen = aircraft_of(model), TrackingSettings.pick(settings)
-    return evaluate_tracks(aircraft, flights_of(logs, settings, progress or no_progress), chosen)
+    flights = flights_of(logs, settings, progress or no_progress)
+    note_overlap(aircraft, flights)
+    return evaluate_tracks(aircraft, flights, chosen)
 
 
 def _run_online(tracker: Tracker, flight: Track) -> Iterator[tuple[Estimate, Forecast]]:

@@ -7,8 +7,3 @@ MODE_COLOURS = {
     "right": (0.84, 0.37, 0.0),
     "hover": (0.0, 0.62, 0.45),
 }
-
-
-def mode_kind(name: str) -> str:
-    """Which key of ``MODE_COLOURS`` an aircraft mode's name contains."""
-    return next(kind for kind in MODE_COLOURS if kind in name)

@@ -9,20 +9,14 @@ import numpy as np
 
 from hybrid_estimation.automaton.aircraft import AircraftModel
 from hybrid_estimation.errors import InputError, LogError
-from hybrid_estimation.files import PathLike
+from hybrid_estimation.files import PathLike, refuse_overwriting
 from hybrid_estimation.flight.samples import Odometry, SensorLog
 from hybrid_estimation.flight.track import Track
 from hybrid_estimation.flight.windows import airborne_stretches
 from hybrid_estimation.logs.write_outputs import level_poses, write_output_bag, write_tum
+from hybrid_estimation.pipeline.flown import flown
 from hybrid_estimation.pipeline.fusing import fuse, read_samples
-from hybrid_estimation.pipeline.inputs import (
-    Log,
-    aircraft_of,
-    reading_settings,
-    refuse_overwriting,
-    track_of,
-)
-from hybrid_estimation.pipeline.reviewing import flown
+from hybrid_estimation.pipeline.inputs import Log, aircraft_of, reading_settings, track_of
 from hybrid_estimation.pipeline.tracking import SETTINGS, track
 from hybrid_estimation.reporting.geojson import write_geojson
 from hybrid_estimation.reporting.guard_areas import guard_areas

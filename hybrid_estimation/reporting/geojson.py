@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from hybrid_estimation.automaton.aircraft import kind_of
 from hybrid_estimation.files import PathLike, replacing
 from hybrid_estimation.flight.arrays import Floats
 from hybrid_estimation.flight.geodesy import Origin
-from hybrid_estimation.pipeline.reviewing import Flown
-from hybrid_estimation.reporting.colours import MODE_COLOURS, mode_kind
+from hybrid_estimation.pipeline.flown import Flown
+from hybrid_estimation.reporting.colours import MODE_COLOURS
 from hybrid_estimation.reporting.guard_areas import GuardArea
 
 _DECIMALS = 7  # of a degree: about a centimetre
@@ -58,4 +59,4 @@ def _degrees(places: Floats, origin: Origin) -> list[list[float]]:
 
 
 def _colour(mode: str) -> str:
-    return "#" + bytes(round(255 * part) for part in MODE_COLOURS[mode_kind(mode)]).hex()
+    return "#" + bytes(round(255 * part) for part in MODE_COLOURS[kind_of(mode)]).hex()

@@ -11,7 +11,7 @@ from contourpy import contour_generator
 
 from hybrid_estimation.automaton.aircraft import AircraftModel
 from hybrid_estimation.flight.arrays import Floats
-from hybrid_estimation.pipeline.reviewing import Flown
+from hybrid_estimation.pipeline.flown import Flown
 from hybrid_estimation.reporting.guard_regions import guard_regions
 
 _CELLS = 120  # along each side

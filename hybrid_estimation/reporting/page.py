@@ -17,11 +17,12 @@ from plotly.offline import get_plotlyjs
 from hybrid_estimation import __version__
 from hybrid_estimation.automaton.aircraft import AircraftModel
 from hybrid_estimation.automaton.description import outline
-from hybrid_estimation.em.loop import Progress, no_progress
-from hybrid_estimation.files import PathLike, replacing
-from hybrid_estimation.pipeline.inputs import Log, each_log, refuse_overwriting
+from hybrid_estimation.em.loop import Progress, no_progress, part_of
+from hybrid_estimation.files import PathLike, refuse_overwriting, replacing
+from hybrid_estimation.pipeline.flown import flown
+from hybrid_estimation.pipeline.inputs import Log, each_log
 from hybrid_estimation.pipeline.inspecting import SENSOR_TITLES
-from hybrid_estimation.pipeline.reviewing import Reading, Review, flown, review
+from hybrid_estimation.pipeline.reviewing import Reading, Review, review
 from hybrid_estimation.reporting import plots
 from hybrid_estimation.reporting.graph import draw_graph
 from hybrid_estimation.reporting.guard_areas import guard_areas
@@ -57,9 +58,9 @@ def report(
     logs, progress = each_log(logs), progress or no_progress
     refuse_overwriting(output, [*logs, model])
     with nullcontext() if output is None else replacing(output) as stream:  # a bad path fails now
-        found = review(logs, model, progress, settings)
+        found = review(logs, model, part_of(progress, 0.0, 0.9), settings)
         verdict = _verdict(found.judgement.evaluation)
-        page = _page(found, verdict, progress)
+        page = _page(found, verdict, part_of(progress, 0.9, 1.0))
         if stream:
             stream.write(page)
     return Report(verdict, found, page)

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from hybrid_estimation.automaton.aircraft import kind_of
 from hybrid_estimation.flight.track import Track
-from hybrid_estimation.pipeline.reviewing import Flown
+from hybrid_estimation.pipeline.flown import Flown
 from hybrid_estimation.reporting.colours import MODE_COLOURS
 from hybrid_estimation.reporting.guard_areas import GuardArea
 from hybrid_estimation.tracking.estimates import Estimate

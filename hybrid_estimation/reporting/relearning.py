@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from hybrid_estimation.automaton.aircraft import AircraftModel
+from hybrid_estimation.automaton.aircraft import AircraftModel, kind_of
 from hybrid_estimation.flight.arrays import Bools, Floats
 from hybrid_estimation.flight.track import Track
-from hybrid_estimation.reporting.colours import MODE_COLOURS, mode_kind
+from hybrid_estimation.reporting.colours import MODE_COLOURS
 from hybrid_estimation.settings.tracking import TrackingSettings
 from hybrid_estimation.tracking.scoring import outcomes
 from hybrid_estimation.tracking.tracker import Tracker
@@ -70,9 +70,8 @@ class Relearning:
         self._draw_map(axes["b"], self._swapped, title)
         self._draw_errors(axes["c"])
         lines = {line.get_label(): line for side in "ab" for line in axes[side].lines}
-        figure.legend(
-            handles=list(lines.values()), loc="outside upper center", ncols=5, frameon=False
-        )
+        figure.suptitle(" ")  # room for the legend: matplotlib 3.6 cannot place one outside
+        figure.legend(handles=list(lines.values()), loc="upper center", ncols=5, frameon=False)
         figure.savefig(path, dpi=110)
 
     @cached_property
@@ -100,7 +99,7 @@ class Relearning:
 
     def _draw_map(self, axes: Axes, when: Bools, title: str) -> None:
         x, y = self.published["x"], self.published["y"]
-        kinds = np.array([mode_kind(name) for name in self.published["mode"]])
+        kinds = np.array([kind_of(name) for name in self.published["mode"]])
         for kind, colour in MODE_COLOURS.items():
             if (rows := when & (kinds == kind)).any():
                 axes.plot(x[rows], y[rows], ".", color=colour, markersize=4, label=kind)

@@ -13,6 +13,7 @@ import hybrid_estimation as he
 from hybrid_estimation.cli.main import main
 from hybrid_estimation.logs.table import write_table
 from hybrid_estimation.pipeline import judging
+from hybrid_estimation.pipeline.marks import was_fitted_to
 from hybrid_estimation.simulation.scenarios import lawnmower
 
 SECTIONS = "verdict track automaton modes forecast manoeuvres mobility health"
@@ -61,6 +62,26 @@ def test_a_model_is_not_judged_on_its_own_flight_under_another_name(fitted_to):
     assert judgement.evaluation == he.evaluate(unseen, survey_model(), horizon=5)
 
 
+def test_a_namesake_from_another_day_judges_the_model_but_a_part_of_its_own_log_does_not(tmp_path):
+    logs = [tmp_path / day / "flight.csv" for day in ("monday", "tuesday")]
+    for seed, log in enumerate(logs):
+        log.parent.mkdir()
+        he.simulate("lawnmower", seed=seed, fixes_only=True).save(log)
+    model, shares = he.learn(logs[0], modes=3), []
+    result = he.report(tmp_path, model=model, progress=lambda _, share: shares.append(share))
+    assert result.review.judgement.evaluation == he.evaluate(logs[1], model)
+    assert "2. tuesday/flight.csv" in result.html
+    assert np.diff(shares).min() > -1e-9
+    assert was_fitted_to(model, [he.read_track(logs[0])[50:]])
+
+
+def test_evaluate_says_when_the_model_has_seen_the_flight(caplog):
+    he.evaluate(track_of(lawnmower(11)), survey_model())
+    assert caplog.messages == []
+    he.evaluate(track_of(lawnmower(0)), survey_model())
+    assert "flatter" in caplog.text
+
+
 def test_of_many_flights_whole_ones_are_held_out(fitted_to):
     flights = [replace(track_of(lawnmower(20 + k)), name=str(k)) for k in range(3)]
     judgement = he.report(flights).review.judgement
@@ -88,10 +109,11 @@ def test_a_part_that_cannot_be_had_says_why(tmp_path, table, part, reason):
     assert "no verdict" in result.verdict and reason in section(result.html, part)
 
 
-def test_a_log_is_never_overwritten(tmp_path, capsys):
+def test_a_log_is_never_overwritten(tmp_path):
     log = saved(track_of(lawnmower(0)), tmp_path / "log.csv")
-    assert main(["report", str(log), "-o", str(log)]) == 2
-    assert "is an input" in capsys.readouterr().err and log.read_text().startswith("t,x,y")
+    with pytest.raises(he.InputError, match="is an input"):
+        he.report(log, log)
+    assert log.read_text().startswith("t,x,y")
 
 
 def test_the_guard_region_is_where_the_guard_fires():

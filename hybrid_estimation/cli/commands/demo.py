@@ -5,8 +5,7 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
-from hybrid_estimation.cli.options import add_settings, given_settings
-from hybrid_estimation.settings.logs import LogSettings
+from hybrid_estimation.cli import options
 from hybrid_estimation.settings.tracking import TrackingSettings
 
 _SURVEY_LEGS = 24
@@ -32,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=0.0,
         help="speed against real time; else flat out",
     )
-    add_settings(parser, LogSettings, "reading the log")
+    options.add_reading_settings(parser, fusion=False)
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -47,7 +46,7 @@ def run(arguments: argparse.Namespace) -> None:
     from hybrid_estimation.simulation.flights import simulate
 
     survey = None if arguments.log else simulate("lawnmower", legs=_SURVEY_LEGS)
-    given = given_settings(arguments, LogSettings)
+    given = options.given_settings(arguments)
     log = survey.log if survey else read_samples(arguments.log, given)
     track = read_track(log)
     folder = Path(arguments.output)

@@ -4,11 +4,20 @@ from __future__ import annotations
 
 import argparse
 
+from hybrid_estimation.cli import options
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the command's arguments."""
-    parser.add_argument("model", metavar="MODEL.json", help="a model that `learn` wrote")
-    parser.add_argument("--graph", metavar="F.png", help="also draw the automaton: png, svg or pdf")
+    parser.add_argument(
+        "model", metavar="MODEL.json", type=options.Input, help="a model that `learn` wrote"
+    )
+    parser.add_argument(
+        "--graph",
+        metavar="F.png",
+        type=options.Output,
+        help="also draw the automaton: png, svg or pdf",
+    )
 
 
 def run(arguments: argparse.Namespace) -> None:

@@ -4,23 +4,20 @@ from __future__ import annotations
 
 import argparse
 
-from hybrid_estimation.cli.options import add_settings, given_settings
-from hybrid_estimation.settings.fusion import FusionSettings
-from hybrid_estimation.settings.logs import LogSettings
+from hybrid_estimation.cli import options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the command's arguments."""
-    parser.add_argument("log", metavar="LOG", help="a log file or bag folder with an IMU")
-    parser.add_argument("-o", "--output", metavar="F.csv", help="where to write; else stdout")
-    add_settings(parser, FusionSettings, "fusion")
-    add_settings(parser, LogSettings, "reading the log")
+    options.add_log(parser)
+    options.add_output(parser, "F.csv")
+    options.add_reading_settings(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
     """Write one row for each IMU sample."""
     from hybrid_estimation.logs.table import write_table
-    from hybrid_estimation.pipeline.fusing import SETTINGS, fuse
+    from hybrid_estimation.pipeline.fusing import fuse
 
-    fused = fuse(arguments.log, **given_settings(arguments, *SETTINGS))
+    fused = fuse(arguments.log, **options.given_settings(arguments))
     write_table(arguments.output, fused.columns)

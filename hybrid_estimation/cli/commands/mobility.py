@@ -5,22 +5,25 @@ from __future__ import annotations
 import argparse
 import math
 
-from hybrid_estimation.cli.options import add_logs, add_settings, given_settings
+from hybrid_estimation.cli import options
 from hybrid_estimation.cli.progress import progress_bar
-from hybrid_estimation.settings.fleet import FleetSettings
-from hybrid_estimation.settings.fusion import FusionSettings
-from hybrid_estimation.settings.logs import LogSettings
 from hybrid_estimation.settings.mobility import MOBILITY_MODELS, MobilitySettings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declare the command's arguments."""
     add = parser.add_argument
-    add_logs(parser, "flights or tables with a curvature column")
+    options.add_logs(parser, "flights or tables with a curvature column")
     add("--model", choices=MOBILITY_MODELS, default=MOBILITY_MODELS[0], help="default %(default)s")
     add("--online", action="store_true", help="estimate recursively, taking the logs in order")
     add("--json", action="store_true", help="print JSON, not words")
-    add("-o", "--output", metavar="FILE", help="save the JSON, for `simulate mobility`")
-    add("--switches", metavar="FILE", help="save each sample's switch probability and manoeuvre")
+    options.add_output(parser, "FILE", "save the JSON, for `simulate mobility`")
+    add(
+        "--switches",
+        metavar="FILE",
+        type=options.Output,
+        help="save each sample's switch probability and manoeuvre",
+    )
     add("--start-from", metavar="FILE", help="start from the values of an earlier fit")
     add(
         "--start",
@@ -38,12 +41,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="NAME=LOW:HIGH",
         help="keep a parameter within bounds, of which one may be empty; NAME=X fixes it",
     )
-    add_settings(parser, MobilitySettings, "estimation")
-    add_settings(parser, LogSettings, "reading logs")
-    add_settings(parser, FusionSettings, "fusion")
+    options.add_settings(parser, MobilitySettings, "estimation")
+    options.add_reading_settings(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
+    """Print the fit, and save what was asked for."""
     from hybrid_estimation.errors import SettingError
     from hybrid_estimation.files import replacing
     from hybrid_estimation.logs.table import write_table
@@ -61,9 +64,7 @@ def run(arguments: argparse.Namespace) -> None:
             start={**earlier, **dict(arguments.start)},
             bounds=dict(arguments.bound),
             progress=progress,
-            **given_settings(
-                arguments, MobilitySettings, FleetSettings, LogSettings, FusionSettings
-            ),
+            **options.given_settings(arguments),
         )
     print(estimate.to_json().rstrip() if arguments.json else estimate.describe(), flush=True)
     if arguments.output:

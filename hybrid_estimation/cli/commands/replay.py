@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 
-from hybrid_estimation.cli.options import add_settings, given_settings
+from hybrid_estimation.cli import options
 from hybrid_estimation.settings.fusion import FusionSettings
 from hybrid_estimation.settings.learning import LearningSettings
 from hybrid_estimation.settings.logs import LogSettings
@@ -22,14 +22,12 @@ _GROUPS = {
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the command's arguments."""
-    parser.add_argument("log", metavar="LOG", help="a log file or bag folder")
-    parser.add_argument("--model", metavar="M.json", help="model to start with; else the built-in")
-    parser.add_argument(
-        "-o", "--output", metavar="T.csv", help="write each estimate; else print changes of mode"
-    )
+    options.add_log(parser)
+    options.add_model(parser, "the built-in")
+    options.add_output(parser, "T.csv", "write each estimate; else print changes of mode")
     for title, group in _GROUPS.items():
-        add_settings(parser, group, title)
-    add_settings(parser, LogSettings, "reading the log")
+        options.add_settings(parser, group, title)
+    options.add_reading_settings(parser, fusion=False)
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -40,6 +38,6 @@ def run(arguments: argparse.Namespace) -> None:
     from hybrid_estimation.nodes.replay import replay
     from hybrid_estimation.pipeline.fusing import read_samples
 
-    log = read_samples(arguments.log, given_settings(arguments, LogSettings))
-    settings = given_settings(arguments, *_GROUPS.values()) | {"model": arguments.model}
+    log = read_samples(arguments.log, options.given_settings(arguments, LogSettings))
+    settings = options.given_settings(arguments, *_GROUPS.values()) | {"model": arguments.model}
     replay(log, arguments.output, settings)

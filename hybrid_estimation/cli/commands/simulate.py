@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 
-from hybrid_estimation.cli.options import add_settings, given_settings
+from hybrid_estimation.cli import options
 from hybrid_estimation.simulation.flights import KINDS, simulate
 
 
@@ -12,15 +12,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare each kind, with its own settings."""
     kinds = parser.add_subparsers(title="kinds", metavar="KIND", required=True)
     for name, kind in KINDS.items():
-        options = kinds.add_parser(name, help=kind.summary, description=kind.summary)
-        options.add_argument(
-            "-o", "--output", metavar="OUT", help="a .csv file or a new bag folder; else stdout"
-        )
-        add_settings(options, kind.settings, "settings")
-        options.set_defaults(kind=name)
+        own = kinds.add_parser(name, help=kind.summary, description=kind.summary)
+        options.add_output(own, "OUT", "a .csv file or a new bag folder; else stdout")
+        options.add_settings(own, kind.settings, "settings")
+        own.set_defaults(kind=name)
 
 
 def run(arguments: argparse.Namespace) -> None:
     """Simulate and write."""
-    settings = given_settings(arguments, KINDS[arguments.kind].settings)
-    simulate(arguments.kind, **settings).save(arguments.output)
+    simulate(arguments.kind, **options.given_settings(arguments)).save(arguments.output)
