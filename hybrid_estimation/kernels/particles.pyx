@@ -27,6 +27,8 @@ cdef enum:
     MOST_STATISTICS = 128
     FEW = 4
 
+cdef double LEAST_TRIED = 0.1  # share of a family that is made to switch
+
 cdef struct Family:  # followed in memory by its state and its squared noise
     int row  # of the characteristic in the tables
     int cohort  # those that began at one sample share their age and their past
@@ -156,19 +158,28 @@ cdef inline inlined_int _choose_alike(Work* w) noexcept nogil:
 
 
 cdef inline inlined_int _choose_by_age(Work* w, Py_ssize_t t, Py_ssize_t width) noexcept nogil:
-    """The same, where the hazard depends on age and characteristic."""
+    """The same, where the hazard depends on age and characteristic.
+
+    Some switch even where that is unlikely, and weigh less for it: else a manoeuvre that ends early
+    would be followed by too few guesses at the next. Weights become those of the members that
+    leave, and ``exponents`` holds those of the members that stay.
+    """
     cdef uint64_t random = w.random
     cdef Py_ssize_t i, age
     cdef int leaving, _
-    cdef double hazard
+    cdef double hazard, tried
     cdef Family* family
     for i in range(w.families):
         family, leaving = <Family*> (w.cloud + i * width), 0
         age = min(max(<Py_ssize_t> w.ages[family.cohort] + t, 1), w.oldest)
         hazard = w.hazard[w.hazard_row[family.row] * w.oldest + age - 1]
+        tried = max(hazard, LEAST_TRIED)
         for _ in range(w.sizes[i]):
-            leaving += _uniform(&random) < hazard
-        w.leaving[i] = leaving
+            leaving += _uniform(&random) < tried
+        w.leaving[i], w.exponents[i] = leaving, w.weights[i]
+        if hazard < tried:
+            w.exponents[i] *= (1 - hazard) / (1 - tried)
+            w.weights[i] *= hazard / tried
     w.random = random
     return 0
 
@@ -310,6 +321,8 @@ cdef inline inlined_int _advance(Work* w, Shape shape, Py_ssize_t moments) noexc
         else:
             _choose_by_age(w, t, width)
         weight = _close(w, shape, moments, t)
+        if w.hazard_row != NULL and not w.first[t]:
+            memmove(w.weights, w.exponents, w.families * sizeof(double))
         switching = _leave(w, width)
         older = w.families
         while w.families < older + switching:  # they owe their parents nothing, so weigh alike
