@@ -1,6 +1,5 @@
-"""Reading speed: a race with rosbags' own loop, and a long log in each format."""
+"""Reading speed: a race with rosbags' own loop, and one live message."""
 
-import argparse
 import sys
 from functools import partial
 from pathlib import Path
@@ -10,17 +9,16 @@ import numpy as np
 from rosbags.highlevel import AnyReader
 
 from benchmarks.peers import ROOT, race, record
-from hybrid_estimation import inspect, read_log
+from hybrid_estimation import read_log
 from hybrid_estimation.sensors.adapter import Adapter
 from hybrid_estimation.sensors.discovery import default_sources
 from hybrid_estimation.settings.logs import SourceSettings
 
 sys.path.append(str(ROOT / "test"))  # the tests' encoders write the logs
-import autopilot_logs
 from bridge_messages import published, write_bag
-from climbing_turn import assert_recovered, climbing_turn
+from climbing_turn import climbing_turn
 
-SECONDS, RATE = 1200, 200
+RATE = 200  # Hz
 RACED = 100_000  # messages
 
 
@@ -60,24 +58,6 @@ def race_rosbags(imu_rows, folder):
     record({"bag_read": min(ratios)})
 
 
-def time_formats(turn, rows, folder):
-    writers = {
-        "MCAP": lambda path: write_bag(path, rows, "MCAP", "STORAGE"),
-        "sqlite3": lambda path: write_bag(path, rows, "SQLITE3"),
-        "ROS 1": lambda path: write_bag(path, published("standard", turn, "ros1"), release="ros1"),
-        "ULog": lambda path: autopilot_logs.write_ulog(path, turn),
-        "DataFlash": lambda path: autopilot_logs.write_dataflash(path, turn),
-        "DataFlash text": lambda path: autopilot_logs.write_dataflash(path, turn, text=True),
-        "tlog": lambda path: autopilot_logs.write_tlog(path, turn),
-        "CSV": lambda path: autopilot_logs.write_card(path, turn, held=True),
-    }
-    for name, write in writers.items():
-        path = write(folder / name)
-        assert_recovered(read_log(path), turn, "imu fixes velocities baro")
-        times = race({"read": partial(read_log, path), "inspect": partial(inspect, path)}, rounds=2)
-        print(f"{name:15} read {times['read']:.2f} s, inspect {times['inspect']:.2f} s")
-
-
 def time_adapter(imu_rows):
     adapter, source = Adapter(), default_sources(SourceSettings())[0]
     time = race({"": lambda: [adapter.convert(source, row[2]) for row in imu_rows]})[""]
@@ -85,17 +65,11 @@ def time_adapter(imu_rows):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--formats", action="store_true", help="time the long logs too")
-    formats = parser.parse_args().formats
-    turn = climbing_turn(SECONDS if formats else RACED // RATE, RATE)
-    rows = published("standard", turn)
+    rows = published("standard", climbing_turn(RACED // RATE, RATE))
     imu_rows = [row for row in rows if row[0] == "/imu/data"]
     time_adapter(imu_rows[:5000])
     with TemporaryDirectory() as folder:
-        race_rosbags(imu_rows[:RACED], Path(folder))
-        if formats:
-            time_formats(turn, rows, Path(folder))
+        race_rosbags(imu_rows, Path(folder))
 
 
 if __name__ == "__main__":

@@ -88,6 +88,28 @@ def climbing_turn(seconds=8, rate=50, origin=ZURICH, declination=3.5, dip=63):
     )
 
 
+def turn_of(flight):
+    """A simulated flight in the same shape, with its sensors' noise, for the encoders."""
+    log, truth = flight.log, flight.truth_at(flight.log.imu.stamps)
+
+    def held(samples, name):
+        return getattr(samples, name)[np.searchsorted(samples.stamps, truth.stamps, "right") - 1]
+
+    return Turn(
+        stamps=100 * 10**9 + truth.stamps,
+        slow=np.searchsorted(truth.stamps, log.fixes.stamps),
+        origin=flight.origin,
+        local=truth.position,
+        place=held(log.fixes, "position"),
+        velocity=held(log.velocities, "velocity"),
+        attitude=Rotation.from_quat(np.roll(truth.attitude, -1, 1)),
+        gyro=log.imu.gyro,
+        accel=log.imu.accel,
+        field=held(log.mag, "field"),
+        pressure=held(log.baro, "pressure"),
+    )
+
+
 def assert_recovered(log, turn, parts="imu fixes velocities baro mag"):
     """The log holds these parts of the turn, as finely as the coarsest format keeps them."""
     truth = turn.log()
