@@ -12,7 +12,7 @@ from scipy.spatial.transform import Rotation
 
 from hybrid_estimation.flight.arrays import Floats, Ints, to_seconds
 from hybrid_estimation.flight.geodesy import Origin
-from hybrid_estimation.simulation.patterns import MODE_NAMES, STEP, Path
+from hybrid_estimation.simulation.path import MODE_NAMES, STEP, Path
 
 GRAVITY = np.array([0.0, 0.0, 9.80665])
 

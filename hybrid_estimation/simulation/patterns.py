@@ -1,55 +1,42 @@
-"""The paths that the simulated aircraft fly, seen from above."""
+"""The patterns that the simulated aircraft fly."""
 
 from __future__ import annotations
 
 import cmath
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from itertools import cycle
 
 import numpy as np
 
 from hybrid_estimation.errors import SettingError
 from hybrid_estimation.flight.arrays import Floats, Ints
-from hybrid_estimation.flight.geodesy import turned
 from hybrid_estimation.settings.simulation import SimulationSettings
 from hybrid_estimation.simulation import scenarios
-from hybrid_estimation.simulation.scenarios import Aircraft, Scenario, wrap
-
-STEP = 0.1  # s between the points of a path
-MODE_NAMES = ("straight", "left", "right", "hover", "brake", "speed_up", "sidestep")
-STRAIGHT, LEFT, RIGHT, HOVER, BRAKE, SPEED_UP, SIDESTEP = range(len(MODE_NAMES))
+from hybrid_estimation.simulation.multirotor import multirotor
+from hybrid_estimation.simulation.path import (
+    LONGEST,
+    STEP,
+    Path,
+    leg_count,
+)
+from hybrid_estimation.simulation.wing import Wing, wrap
 
 _SUBSTEPS = 2
 _ROLL_LAG = 0.5  # s
 _USUAL_DURATION = 300.0  # s
 _RUN_OUT = 3.0  # s flown past the end, so that smoothing does not bend the last seconds
-_LONGEST = 36_000.0  # s
 _STEEPEST_TURN = 30.0  # m/s²: about 72° of bank
 _QUICKEST_TURN = 1.5  # rad/s
 _ORBITS = 4  # at each place of a loiter
 _ORBIT_GAIN = 0.7  # 1/s, turn rate per radian of course error
-_ROTOR_ACCELERATION = 2.0  # m/s²
-_ROTOR_PAUSE = 1.0  # s
-_ROTOR_LEGS_PER_SPACING = 6.0
-
-
-@dataclass(frozen=True)
-class Path:
-    """Points ``STEP`` apart. ``facing`` is a multirotor's fixed heading; a wing has none."""
-
-    position: Floats  # (n, 2) m
-    modes: Ints
-    duration: float  # s that are recorded
-    facing: float | None = None
 
 
 def lawnmower(settings: SimulationSettings) -> Path:
     """Parallel legs joined by half turns."""
     speed, leg = _wing_speed(settings), settings.leg_length or 400.0
     fastest = speed + math.hypot(*_wind(settings))
-    legs = _legs(settings, (leg + 2 * settings.turn_radius) / fastest)
+    legs = leg_count(settings, (leg + 2 * settings.turn_radius) / fastest)
     flown = scenarios.lawnmower(
         settings.seed,
         dt=STEP,
@@ -61,9 +48,9 @@ def lawnmower(settings: SimulationSettings) -> Path:
         heading=math.radians(settings.heading),
         gust=settings.gust,
         wind=_wind(settings),
-        max_samples=_points(settings.duration or _LONGEST),
+        max_samples=_points(settings.duration or LONGEST),
     )
-    return _path(flown, settings.duration or _LONGEST)
+    return _path(flown.states, flown.modes, settings.duration or LONGEST)
 
 
 def random_turns(settings: SimulationSettings) -> Path:
@@ -79,7 +66,7 @@ def random_turns(settings: SimulationSettings) -> Path:
         gust=settings.gust,
         wind=_wind(settings),
     )
-    return _path(flown, settings.duration or _USUAL_DURATION)
+    return _path(flown.states, flown.modes, settings.duration or _USUAL_DURATION)
 
 
 def circuit(settings: SimulationSettings) -> Path:
@@ -111,29 +98,6 @@ def loiter(settings: SimulationSettings) -> Path:
     return pilot.path()
 
 
-def multirotor(settings: SimulationSettings) -> Path:
-    """A survey that brakes at the end of each leg, steps sideways and sets off again."""
-    rng = np.random.default_rng(settings.seed)
-    speed, leg = settings.speed or 8.0, settings.leg_length or 120.0
-    moves = []
-    for k in range(_legs(settings, leg / speed + _ROTOR_PAUSE)):
-        if k:
-            moves.append(_dash(1j * leg / _ROTOR_LEGS_PER_SPACING, speed, rng, sideways=True))
-        moves.append(_dash((-1) ** k * leg, speed, rng, sideways=False))
-    steps, modes = map(np.concatenate, zip(*moves, strict=True))
-    place = np.cumsum(steps) - steps[0]
-    pushed, drift, wander = 0j, 0j, np.zeros(len(place), dtype=complex)
-    kicks = settings.gust * math.sqrt(STEP) * rng.normal(size=(len(place), 2)) @ [1, 1j]
-    for k, kick in enumerate(kicks):  # gusts push it off its line, and the controller pulls it back
-        drift += kick - (pushed + 2 * drift) * STEP
-        pushed += drift * STEP
-        wander[k] = pushed
-    place += wander
-    heading = math.radians(settings.heading)
-    position = turned(np.column_stack([place.real, place.imag]), heading)
-    return Path(position, modes, settings.duration or (len(modes) - 1) * STEP, heading)
-
-
 PATTERNS: dict[str, Callable[[SimulationSettings], Path]] = {
     "lawnmower": lawnmower,
     "circuit": circuit,
@@ -143,21 +107,6 @@ PATTERNS: dict[str, Callable[[SimulationSettings], Path]] = {
 }
 
 
-def _dash(
-    move: complex, speed: float, rng: np.random.Generator, *, sideways: bool
-) -> tuple[Floats, Ints]:
-    """The steps and modes of a move from rest to rest, then a pause."""
-    distance = abs(move) * (1 + 0.005 * rng.normal())
-    top = min(speed, math.sqrt(distance * _ROTOR_ACCELERATION))
-    ramp = top / _ROTOR_ACCELERATION
-    end = distance / top + ramp
-    t = np.arange(STEP / 2, end + _ROTOR_PAUSE * rng.uniform(0.7, 1.3), STEP)
-    speeds = np.interp(t, [0, ramp, end - ramp, end], [0, top, top, 0])
-    flying = (SIDESTEP,) * 3 if sideways else (BRAKE, STRAIGHT, SPEED_UP)
-    modes = np.select([t > end, t > end - ramp, t > ramp, t > 0], [HOVER, *flying])
-    return speeds / speeds.sum() * distance * move / abs(move), modes
-
-
 class _Pilot:
     """Flies a fixed-wing aircraft along lines and round turns until the time is up."""
 
@@ -165,7 +114,7 @@ class _Pilot:
         self.leg = settings.leg_length or 400.0
         self._duration = settings.duration or _USUAL_DURATION
         self._rng, self._points = np.random.default_rng(settings.seed), _points(self._duration)
-        self._craft = Aircraft(
+        self._craft = Wing(
             self._rng,
             STEP,
             _SUBSTEPS,
@@ -215,11 +164,11 @@ class _Pilot:
         return side * craft.nominal_rate * speed_ratio**2 + _ORBIT_GAIN * error
 
     def path(self) -> Path:
-        return _path(self._craft.scenario(0.0), self._duration)
+        return _path(np.array(self._craft.states), np.array(self._craft.modes), self._duration)
 
 
-def _path(flown: Scenario, duration: float) -> Path:
-    return Path(flown.states[:, :2], flown.modes, min(duration, (len(flown.modes) - 1) * STEP))
+def _path(states: Floats, modes: Ints, duration: float) -> Path:
+    return Path(states[:, :2], modes, min(duration, (len(modes) - 1) * STEP))
 
 
 def _wind(settings: SimulationSettings) -> tuple[float, float]:
@@ -240,11 +189,3 @@ def _wing_speed(settings: SimulationSettings) -> float:
 
 def _points(duration: float) -> int:
     return round((duration + _RUN_OUT) / STEP)
-
-
-def _legs(settings: SimulationSettings, least_time_per_leg: float) -> int:
-    if (1 if settings.duration else settings.legs) * least_time_per_leg > _LONGEST:
-        raise SettingError(f"the survey would take over {_LONGEST:g} s; give fewer or shorter legs")
-    if settings.duration is None:
-        return settings.legs
-    return math.ceil(settings.duration / least_time_per_leg) + 1
