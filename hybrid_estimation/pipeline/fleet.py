@@ -1,4 +1,4 @@
-"""The same job on each of many logs: folders opened, cores used, bad logs skipped."""
+"""The same job on each of many logs: cores used, bad logs skipped."""
 
 from __future__ import annotations
 
@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from hybrid_estimation.em.loop import Progress, no_progress
-from hybrid_estimation.errors import LogError, SettingError
-from hybrid_estimation.logs.folders import is_folder_of_logs, logs_in
+from hybrid_estimation.errors import InputError, LogError, SettingError
+from hybrid_estimation.pipeline.listing import is_path, listed_logs
 from hybrid_estimation.pipeline.notes import overheard
 from hybrid_estimation.settings.fleet import FleetSettings
 
@@ -21,21 +21,6 @@ Result = TypeVar("Result")
 _IMPORTS = 1.5  # s of CPU that the first log spends on loading libraries
 _WORTH_WORKERS = 6.0  # s of CPU still to spend; each worker must load those libraries too
 _notes = logging.getLogger(__name__)
-
-
-def _with_folders_opened(sources: Iterable[Any]) -> list[Any]:
-    """Each folder of logs replaced by those of its logs that are not among the sources already."""
-    sources, opened = list(sources), []
-    known = {os.path.realpath(source) for source in sources if _is_path(source)}
-    for source in sources:
-        if not (_is_path(source) and is_folder_of_logs(Path(source))):
-            opened.append(source)
-            continue
-        for path in logs_in(Path(source)):
-            if (real := os.path.realpath(path)) not in known:
-                known.add(real)
-                opened.append(path)
-    return opened
 
 
 def over_logs(
@@ -48,7 +33,7 @@ def over_logs(
 
     The warning's record has the attribute ``skipped``, which sets a command's exit status.
     """
-    logs, results = _with_folders_opened(sources), []
+    logs, results = listed_logs(sources), []
     if len(logs) == 1:
         return [job(logs[0])]
     for done, outcome in enumerate(_outcomes(job, logs, settings), start=1):
@@ -66,7 +51,7 @@ def _outcomes(
     job: Callable[[Any], Result], logs: Sequence[Any], settings: FleetSettings
 ) -> Iterator[Result | LogError]:
     """Logs are taken here until their cost shows that workers would pay for the rest."""
-    start, on_disk = time.thread_time(), all(map(_is_path, logs))
+    start, on_disk = time.thread_time(), all(map(is_path, logs))
     for done, log in enumerate(logs):
         left = len(logs) - done
         to_spend = (time.thread_time() - start - _IMPORTS) / max(done, 1) * left
@@ -84,7 +69,7 @@ def _from_workers(
 
     workers = -1 if settings.scheduler else min(settings.jobs or cpu_count(), len(logs))
     caller = os.getpid(), _notes.getEffectiveLevel()
-    logs = [os.path.abspath(log) if _is_path(log) else log for log in logs]  # a worker is elsewhere
+    logs = [os.path.abspath(log) if is_path(log) else log for log in logs]  # a worker is elsewhere
     with _cluster(settings.scheduler) if settings.scheduler else nullcontext():
         pool = Parallel(workers, return_as="generator", max_nbytes=None)
         for outcome, notes in pool(delayed(_work)(job, log, *caller) for log in logs):
@@ -124,11 +109,7 @@ def _work(
 def _attempt(job: Callable[[Any], Result], log: Any) -> Result | LogError:
     try:
         return job(log)
-    except (LogError, OSError) as error:
-        if not _is_path(log):
+    except (InputError, OSError) as error:
+        if isinstance(error, SettingError) or not is_path(log):
             raise
         return LogError(str(error) if str(Path(log)) in str(error) else f"{log}: {error}")
-
-
-def _is_path(source: Any) -> bool:
-    return isinstance(source, str | os.PathLike)

@@ -8,7 +8,7 @@ from aircraft_cases import survey_model
 
 import hybrid_estimation as he
 from hybrid_estimation.cli.main import main
-from hybrid_estimation.errors import LogError
+from hybrid_estimation.errors import LogError, SettingError
 from hybrid_estimation.logs.table import write_table
 from hybrid_estimation.pipeline import fleet
 from hybrid_estimation.settings.fleet import FleetSettings
@@ -34,6 +34,32 @@ def test_a_folder_gives_each_log_once_and_bags_whole(tmp_path):
     (tmp_path / "a" / "loop").symlink_to(tmp_path)
     found = fleet.over_logs(Path, [tmp_path, tmp_path / logs[0]], FleetSettings())
     assert sorted(found) == sorted(tmp_path / name for name in (*logs, "bag", "crashed"))
+
+
+def test_results_saved_beside_their_logs_are_not_flights(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    he.simulate("lawnmower", legs=2, imu_rate=20).save(log := tmp_path / "log.csv")
+    he.save_model(survey_model(), "m.json")
+    for command in (
+        "track log.csv -o t.csv",
+        "fuse log.csv -o f.csv",
+        "manoeuvres log.csv --model m.json -o m.csv --smoothed s.csv",
+        "mobility log.csv --switches w.csv",
+    ):
+        assert main(command.split()) == 0
+    assert fleet.over_logs(Path, [tmp_path], FleetSettings()) == [log]
+    log.unlink()
+    assert len(fleet.over_logs(Path, [tmp_path], FleetSettings())) == 5
+
+
+def test_any_fault_of_one_log_skips_it_but_a_wrong_setting_stops_all(caplog):
+    def place(log):
+        return he.Origin(float(log), 0).latitude
+
+    assert fleet.over_logs(place, ["47", "99"], FleetSettings()) == [47]
+    assert "skipped" in caplog.text
+    with pytest.raises(SettingError):
+        fleet.over_logs(lambda log: FleetSettings(jobs=int(log)), ["1", "0"], FleetSettings())
 
 
 def test_a_bad_log_is_named_and_skipped_and_the_status_says_so(flights, tmp_path, capsys):
