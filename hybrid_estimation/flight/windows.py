@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from hybrid_estimation.flight.arrays import NS_PER_S
-from hybrid_estimation.flight.ground import WALKING, GroundWatch
 from hybrid_estimation.flight.track import Track, TrackPoint
+from hybrid_estimation.kernels.ground import WALKING, GroundWatch, Verdict
 from hybrid_estimation.settings.windows import WindowSettings
 
 _SPEED_SPAN = 4.0  # s
@@ -20,7 +20,8 @@ class Windower:
 
     def __init__(self, settings: WindowSettings | None = None) -> None:
         self.settings = settings or WindowSettings()
-        self._watch: GroundWatch[TrackPoint] = GroundWatch()
+        self._watch = GroundWatch()
+        self._undecided: list[TrackPoint] = []
         self._last: TrackPoint | None = None
         self._open: list[TrackPoint] = []
         self._segment = 0
@@ -36,19 +37,21 @@ class Windower:
         )
         windows = [] if follows else self.flush()
         self._last = point
+        self._undecided.append(point)
         if self.settings.keep_ground:
-            return windows + self._gather([point], True)
-        decided = self._watch.add(point, point.stamp / NS_PER_S, point.position, point.bank)
-        return windows + self._gather(*decided)
+            return windows + self._gather(Verdict.FLYING)
+        verdict = self._watch.add(point.stamp / NS_PER_S, point.position, point.bank)
+        return windows if verdict == Verdict.UNDECIDED else windows + self._gather(verdict)
 
     def flush(self) -> list[Track]:
         """End the segment; return what is left of it, however short."""
-        windows = self._gather(*self._watch.flush()) + self._break()
+        windows = self._gather(self._watch.finish()) + self._break()
         self._watch, self._last = GroundWatch(), None
         return windows
 
-    def _gather(self, points: list[TrackPoint], flying: bool) -> list[Track]:
-        if not flying:
+    def _gather(self, verdict: int) -> list[Track]:
+        points, self._undecided = self._undecided, []
+        if verdict == Verdict.GROUNDED:
             return self._break()
         windows = []
         for point in points:
@@ -87,16 +90,11 @@ def airborne_stretches(track: Track) -> list[Track]:
 
 
 def _moving(segment: Track) -> list[Track]:
-    watch: GroundWatch[int] = GroundWatch()
-    airborne: list[int] = []
-    points = zip(segment.t.tolist(), segment.position.tolist(), segment.bank.tolist(), strict=True)
-    for row, point in enumerate(points, start=1):
-        rows, flew = watch.add(row, *point)
-        if flew:
-            airborne += rows
-    rows, flew = watch.flush()
-    flying = np.zeros(len(segment) + 2, dtype=bool)  # with a grounded point at each end
-    flying[airborne + rows * flew] = True
+    watch = GroundWatch()
+    verdicts = np.append(watch.add_all(segment.t, segment.position, segment.bank), watch.finish())
+    decided = np.flatnonzero(verdicts != Verdict.UNDECIDED)
+    verdicts = np.repeat(verdicts[decided], np.diff(decided, prepend=-1))[:-1]
+    flying = np.pad(verdicts == Verdict.FLYING, 1)
     return [segment[start:end] for start, end in np.flatnonzero(np.diff(flying)).reshape(-1, 2)]
 
 

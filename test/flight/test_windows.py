@@ -59,6 +59,25 @@ def test_a_hover_of_unknown_height_is_flight():
     assert [len(stretch) for stretch in airborne_stretches(flat)] == [len(track)]
 
 
+@pytest.mark.parametrize("noise", [0.0, 0.3, 1.0])
+@pytest.mark.parametrize("rocking", [np.nan, 0.01])
+def test_a_vertical_take_off_into_a_hover_is_flight(noise, rocking):
+    track = sortie((40, 0, 0), (15, 0, 1.5), (90, 0, 0), (15, 0, -1.5), (60, 0, 0), noise=noise)
+    track.bank[:] = rocking * np.random.default_rng(1).normal(size=len(track))
+    [(start, end)] = spans(airborne_stretches(track))
+    assert 40 < start < 52
+    assert 150 < end < 165
+
+
+@pytest.mark.parametrize(
+    "phases",
+    [[(30, 0, 1)], [(60, 0, 0), (0.2, 0, 150)], [(60, 0, 0), (200, 0, 0.15)]],
+    ids=["settling", "jumping", "wandering"],
+)
+def test_a_receivers_own_height_is_no_take_off(phases):
+    assert airborne_stretches(sortie(*phases, (100, 0, 0), noise=0.3)) == []
+
+
 def test_a_frozen_bank_gives_away_a_landing_on_a_hill():
     track = sortie((20, 8, 2), (80, 0, 0), (20, 8, 0))
     track.bank[:] = np.random.default_rng(0).normal(0, 0.01, len(track))
