@@ -100,6 +100,22 @@ def test_faults_put_into_real_flights_are_named(name, data):
     assert "compass heading is offset" in inspect(twisted).problems[0]
 
 
+@pytest.mark.parametrize(
+    ("name", "axis"),
+    [
+        ("ardupilot/copter33_log171.bin", "x"),
+        ("ulog/px4_quad_figure8.ulg", "y"),
+        ("bags/x8_mavros", "x"),
+    ],
+)
+def test_a_flipped_axis_that_feels_only_drag_is_named(name, axis, data):
+    log = read_log(data / name)
+    accel = log.imu.accel * [-1 if other == axis else 1 for other in "xyz"]
+    found = inspect(replace(log, imu=replace(log.imu, accel=accel))).problems
+    assert f"flipped: accelerometer {axis}" in " | ".join(found)
+    assert "flipped" not in " | ".join(inspect(log).problems)
+
+
 def test_the_command_prints_a_table_or_json_and_exits_2_on_bad_input(tmp_path, capsys):
     path = str(write_ulog(tmp_path / "turn.ulg", TURN))
     assert main(["inspect", path]) == 0

@@ -7,7 +7,7 @@ from itertools import product
 
 import numpy as np
 
-from hybrid_estimation.flight.arrays import Floats, to_seconds
+from hybrid_estimation.flight.arrays import Bools, Floats, to_seconds
 from hybrid_estimation.flight.geodesy import turned
 from hybrid_estimation.flight.samples import Imu, Mag, SensorLog, rows_of
 from hybrid_estimation.logs.checks.manoeuvres import Manoeuvres, manoeuvres_of
@@ -19,6 +19,7 @@ _FASTEST_GYRO = 70.0  # rad/s: 4000 °/s, the widest range that gyroscopes have
 _ACCEL_UNITS = {"g": GRAVITY, "mg": GRAVITY / 1e3}
 _SIGNS = sorted(product((1.0, -1.0), repeat=3), key=lambda signs: signs.count(-1))
 _PLAINLY_BETTER = 0.55  # of the mismatch, for another reading of the axes to be believed
+_SOMEWHAT_BETTER, _BEYOND_CHANCE = 0.85, 2.4  # of each stretch's mismatch; σ of a sign test
 _ABOUT_AS_GOOD = 1.25
 _HARMLESS_MISMATCH = 0.3  # m/s²
 _HEADING_SHOWS = 0.5  # m/s² of horizontal acceleration
@@ -104,7 +105,7 @@ def _flipped_axes(manoeuvres: Manoeuvres) -> str:
     """The fewest changes of sign that explain the motion plainly better than none."""
     ones = np.ones(3)
     given, _ = manoeuvres.fit(ones, ones)
-    if given < _HARMLESS_MISMATCH:
+    if np.median(given) < _HARMLESS_MISMATCH:
         return ""
     # Two flips of the accelerometer are a rotation, which the mounting check sees.
     mirrors = [signs for signs in _SIGNS if signs.count(-1) != 2]
@@ -112,17 +113,26 @@ def _flipped_axes(manoeuvres: Manoeuvres) -> str:
     upright = np.median(manoeuvres.accel[..., 2]) > 0
     readings.sort(key=lambda pair: upright != (pair[1][2] > 0))
     mismatches = np.array([manoeuvres.fit(np.array(g), np.array(a))[0] for g, a in readings])
-    if not mismatches.min() < _PLAINLY_BETTER * given:
+    usual = np.median(mismatches, axis=1)
+    better = (usual < _PLAINLY_BETTER * np.median(given)) | _steadily_better(mismatches, given)
+    if not better.any():
         return ""
-    gyro, accel = readings[int(np.argmax(mismatches <= _ABOUT_AS_GOOD * mismatches.min()))]
+    gyro, accel = readings[int(np.argmax(better & (usual <= _ABOUT_AS_GOOD * usual[better].min())))]
     axes = ", ".join([*_named("gyroscope", gyro), *_named("accelerometer", accel)])
     return f"the IMU fits the motion only with these axes flipped: {axes}"
+
+
+def _steadily_better(mismatches: Floats, given: Floats) -> Bools:
+    """A barely excited axis gains little in each stretch, but gains in more than chance allows."""
+    lead = np.sign(given - mismatches).sum(axis=1) / np.sqrt(len(given))
+    return (np.median(mismatches / given, axis=1) < _SOMEWHAT_BETTER) & (lead > _BEYOND_CHANCE)
 
 
 def _compass(manoeuvres: Manoeuvres, mag: Mag, declination: float | None) -> list[str]:
     mag = rows_of(mag, longest_run(mag.stamps))
     body = interpolated(to_seconds(mag.stamps), mag.field / _norm(mag.field, 50), manoeuvres.times)
-    mismatch, attitudes = manoeuvres.fit(np.ones(3), np.ones(3))
+    mismatches, attitudes = manoeuvres.fit(np.ones(3), np.ones(3))
+    mismatch = float(np.median(mismatches))
     horizontal = np.linalg.norm(manoeuvres.force[0, ..., :2].std(axis=1), axis=1)
     telling = (horizontal > max(_HEADING_SHOWS, 2 * mismatch)) & np.isfinite(body).all(axis=(1, 2))
     if telling.sum() < 3:

@@ -32,8 +32,8 @@ class Manoeuvres:
     accel: Floats  # (n, steps, 3) the accelerometer, averaged over each step
     force: Floats  # (delays, n, seconds, 3) specific force in ENU; only gravity without GNSS
 
-    def fit(self, gyro_scale: Floats, accel_scale: Floats) -> tuple[float, Floats]:
-        """The usual mismatch (m/s²) with the axes so scaled, and the attitudes at ``times``."""
+    def fit(self, gyro_scale: Floats, accel_scale: Floats) -> tuple[Floats, Floats]:
+        """Each stretch's mismatch (m/s²) with the axes so scaled, and the attitudes at ``times``."""
         from scipy.spatial.transform import Rotation  # slow to import, and few tables need it
 
         count, steps, _ = self.turns.shape
@@ -50,8 +50,8 @@ class Manoeuvres:
         left[..., 2] *= np.linalg.det(left @ right)[..., None]
         start = left @ right
         squares = ((felt @ start.swapaxes(-1, -2) - self.force) ** 2).sum(axis=-1).mean(axis=-1)
-        mismatches = np.median(np.sqrt(squares), axis=1)
-        return float(mismatches.min()), start[mismatches.argmin(), :, None] @ carried
+        delay = np.median(np.sqrt(squares), axis=1).argmin()
+        return np.sqrt(squares[delay]), start[delay, :, None] @ carried
 
     def reads_degrees(self) -> bool:
         """Whether the gyroscope makes sense in deg/s, and none in rad/s."""
@@ -59,7 +59,8 @@ class Manoeuvres:
         if np.median(np.percentile(rates, 90, axis=1)) < 3:  # slow enough either way
             return False
         ones = np.ones(3)
-        return self.fit(np.radians(ones), ones)[0] < 0.4 * self.fit(ones, ones)[0]
+        degrees, radians = (np.median(self.fit(unit, ones)[0]) for unit in (np.radians(ones), ones))
+        return bool(degrees < 0.4 * radians)
 
 
 def manoeuvres_of(log: SensorLog) -> Manoeuvres | None:
