@@ -37,38 +37,40 @@ class Origin:
 
     def to_local(self, geodetic: ArrayLike) -> Floats:
         """Rows of ``x, y, z`` from rows of ``latitude, longitude, altitude``."""
-        points = np.asarray(geodetic, dtype=np.float64)
-        bearing, _, distance = self._geodesics(points)
-        east, north = distance * np.sin(bearing), distance * np.cos(bearing)
-        return np.stack([east, north, points[..., 2] - self.altitude], axis=-1)
+        return self.locate(geodetic)[0]
 
     def to_geodetic(self, local: ArrayLike) -> Floats:
         """Rows of ``latitude, longitude, altitude`` from rows of ``x, y, z``."""
         x, y, z = np.moveaxis(np.asarray(local, dtype=np.float64), -1, 0)
-        longitude, latitude, _ = _solve(
-            _ellipsoid().fwd,
-            np.full_like(x, self.longitude),
-            np.full_like(x, self.latitude),
-            np.degrees(np.arctan2(x, y)),
-            np.hypot(x, y),
+        places = np.empty((*x.shape, 3))
+        places[..., 1], places[..., 0], _ = self._solve(
+            _ellipsoid().fwd, np.degrees(np.arctan2(x, y)), np.hypot(x, y)
         )
-        return np.stack([latitude, longitude, z + self.altitude], axis=-1)
+        places[..., 2] = z + self.altitude
+        return places
 
     def convergence(self, geodetic: ArrayLike) -> Floats:
         """The anticlockwise angle (rad) that turns true ENU vectors there into this frame."""
-        bearing, back_bearing, _ = self._geodesics(np.asarray(geodetic, dtype=np.float64))
-        return np.asarray((back_bearing - bearing) % (2 * np.pi) - np.pi)
+        return self.locate(geodetic)[1]
 
-    def _geodesics(self, points: Floats) -> tuple[Floats, Floats, Floats]:
-        latitude, longitude = points[..., 0], points[..., 1]
-        bearing, back_bearing, distance = _solve(
-            _ellipsoid().inv,
-            np.full_like(latitude, self.longitude),
-            np.full_like(latitude, self.latitude),
-            longitude,
-            latitude,
+    def locate(self, geodetic: ArrayLike) -> tuple[Floats, Floats]:
+        """``to_local`` and ``convergence`` for the price of one."""
+        points = np.asarray(geodetic, dtype=np.float64)
+        bearing, back_bearing, distance = self._solve(
+            _ellipsoid().inv, points[..., 1], points[..., 0]
         )
-        return np.radians(bearing), np.radians(back_bearing), np.asarray(distance)
+        local, angle = np.empty(points.shape), np.radians(bearing)
+        local[..., 0], local[..., 1] = distance * np.sin(angle), distance * np.cos(angle)
+        local[..., 2] = points[..., 2] - self.altitude
+        turn = np.radians((back_bearing - bearing) % 360 - 180)
+        return local, np.reshape(turn, points.shape[:-1])
+
+    def _solve(self, problem: Callable[..., Any], first: Floats, second: Floats) -> Any:
+        """One point goes in as plain numbers: that is quicker, and pyproj wants it so."""
+        if first.size == 1:
+            return problem(self.longitude, self.latitude, first.item(), second.item())
+        here = np.full_like(first, self.longitude), np.full_like(first, self.latitude)
+        return problem(*here, first, second)
 
 
 def turned(vectors: Floats, angle: ArrayLike) -> Floats:
@@ -78,15 +80,6 @@ def turned(vectors: Floats, angle: ArrayLike) -> Floats:
     result[..., 0] = cos * vectors[..., 0] - sin * vectors[..., 1]
     result[..., 1] = sin * vectors[..., 0] + cos * vectors[..., 1]
     return result
-
-
-def _solve(problem: Callable[..., Any], *columns: Floats) -> Floats:
-    """pyproj reads an array of one number as a scalar, which numpy deprecates."""
-    shape = np.shape(columns[0])
-    arguments = [
-        column.item() if column.size == 1 else column for column in map(np.asarray, columns)
-    ]
-    return np.reshape(problem(*arguments), (3, *shape))
 
 
 @cache

@@ -137,8 +137,8 @@ class Track:
                 "a track in latitude and longitude cannot be tied to one in plain x, y"
             )
         geodetic = self.origin.to_geodetic(self.position)
-        angle = origin.convergence(geodetic) - self.origin.convergence(geodetic)
-        position, velocity = origin.to_local(geodetic), turned(self.velocity, angle)
+        position, convergence = origin.locate(geodetic)
+        velocity = turned(self.velocity, convergence - self.origin.convergence(geodetic))
         return replace(self, position=position, velocity=velocity, origin=origin)
 
 

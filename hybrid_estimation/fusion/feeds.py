@@ -45,6 +45,7 @@ POSITION_VARIANCE, VELOCITY_VARIANCE = slice(6, 9), slice(9, 12)
 TURN_RATE, BANK, _POINT_COLUMNS = 12, 13, 14
 _CONVERGENCE, _FIELD, _EPOCH, _CONTEXT_COLUMNS = 0, slice(1, 3), 3, 4
 
+_LARGEST_DEGREES = np.array([90.0, 360.0])
 _SLOWEST_COURSE = 1.0  # m/s; below it a turn rate means nothing
 _LONGEST_TURN_STEP = 2.0  # s
 
@@ -83,13 +84,12 @@ class Feeds:
         points[:, POSITION], points[:, POSITION_VARIANCE] = fixes.position, fixes.position_variance
         if fixes.geodetic:
             places = points[:, POSITION]
-            places[~((np.abs(places[:, 0]) <= 90) & (np.abs(places[:, 1]) <= 360))] = np.nan
+            places[~(np.abs(places[:, :2]) <= _LARGEST_DEGREES).all(axis=1)] = np.nan
             if self.origin is None:
                 self._settle_origin(fixes.stamps, places)
             if self.origin is not None:
-                context[:, _CONVERGENCE] = self.origin.convergence(places)
+                points[:, POSITION], context[:, _CONVERGENCE] = self.origin.locate(places)
                 context[:, _FIELD] = self._field
-                points[:, POSITION] = self.origin.to_local(places)
         return _stamps(fixes.stamps), points, context
 
     def _settle_origin(self, stamps: Ints, places: Floats) -> None:
