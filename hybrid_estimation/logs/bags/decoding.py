@@ -42,11 +42,15 @@ def decode(
 
 
 class _Cursor:
-    """Steps through the fields of a layout, with one position for each message."""
+    """Steps through the fields of a layout. One position serves all messages until they differ."""
 
     def __init__(self, data: Bytes, starts: Ints, ends: Ints, layouts: Layouts, ros1: bool) -> None:
         self._data, self._ends, self._layouts, self._ros1 = data, ends, layouts, ros1
-        self._base = self._at = starts if ros1 else starts + _ENCAPSULATION
+        self._base = starts if ros1 else starts + _ENCAPSULATION
+        self._at: Any = 0  # from each message's base
+        sizes = ends - starts
+        self._size = int(sizes[0]) if len(sizes) and not np.ptp(sizes) else 0
+        self._even = self._size > 0 and starts[-1] - starts[0] == self._size * (len(sizes) - 1)
         big_endian = not ros1 and 2 * np.sum(values_at(data, starts + 1, "u1") == 0) > len(starts)
         self._order = ">" if big_endian else "<"
 
@@ -55,7 +59,9 @@ class _Cursor:
             columns = self._message(kind)
         except (KeyError, TypeError, ValueError, OverflowError, RecursionError) as error:
             raise DamageError(f"the definition of {kind} cannot be used") from error
-        spare = self._ends - self._at  # CDR may pad a message to a multiple of four bytes
+        spare = (
+            self._ends - self._base - self._at
+        )  # CDR may pad a message to a multiple of four bytes
         return columns, (spare >= 0) & (spare <= (0 if self._ros1 else 3))
 
     def _message(self, kind: str) -> Columns:
@@ -75,16 +81,26 @@ class _Cursor:
         item = np.dtype(self._order + np.dtype(_ALIASES.get(name, name)).char)
         start = self._at
         if not self._ros1:
-            start = start + ((self._base - start) & (item.itemsize - 1))
+            start = start + (-start & (item.itemsize - 1))
         dtype = np.dtype((item, shape))
         self._at = start + dtype.itemsize
-        return partial(values_at, self._data, start, dtype)
+        return partial(self._values, start, dtype)
+
+    def _values(self, start: Any, dtype: np.dtype[Any]) -> Any:
+        """A view where the messages are alike and end to end, as nearly always; else a copy."""
+        if self._even and np.isscalar(start):
+            first = int(self._base[0] + start)
+            if first + dtype.itemsize <= self._ends[0]:
+                record = np.dtype([("values", dtype)])
+                rows = np.ndarray(self._base.shape, record, self._data, first, (self._size,))
+                return rows["values"]
+        return values_at(self._data, self._base + start, dtype)
 
     def _text(self) -> Any:
         sizes = self._numbers("uint32", ())().astype(np.int64)
-        self._at = self._at + sizes
+        self._at = self._at + (int(sizes[0]) if len(sizes) and not np.ptp(sizes) else sizes)
         terminator = 0 if self._ros1 else 1
-        return partial(_texts, self._data, self._at - terminator, sizes - terminator)
+        return partial(_texts, self._data, self._base + self._at - terminator, sizes - terminator)
 
 
 def _texts(data: Bytes, ends: Ints, sizes: Ints) -> Any:
