@@ -8,11 +8,15 @@ from pymavlink.dialects.v10 import common as mavlink1
 from pymavlink.dialects.v20 import common as mavlink2
 
 _ULOG_CODES = {"uint64_t": "Q", "double": "d", "float": "f", "int32_t": "i", "uint8_t": "B"}
+_GNSS_RENAMES = (
+    *(("_deg", ""), ("msl_m", "msl"), ("s_variance_m_s", "speed_accuracy")),
+    *(("n_m_s", "north"), ("e_m_s", "east"), ("d_m_s", "down")),
+)
 _DATAFLASH_CODES = {"L": ("i", 1e7), "e": ("i", 100), "c": ("h", 100), "C": ("H", 100)}
 
 
-def write_ulog(path, turn, old=False):
-    """With the fields of 1.15, or with those from before 1.8."""
+def write_ulog(path, turn, old=False, nested=False):
+    """With the fields of 1.15, those from before 1.8, or the ``nested`` report of late 2026."""
     n, ones = len(turn.stamps), np.ones(len(turn.stamps))
     place = turn.place * ([1e7, 1e7, 1e3] if old else 1)
     names = "int32_t lat;int32_t lon;int32_t alt"
@@ -52,8 +56,16 @@ def write_ulog(path, turn, old=False):
         return struct.pack("<Hc", len(body), kind) + body
 
     head, subscriptions, records = [b"ULog\x01\x12\x35\x01" + bytes(8)], [], []
+    if nested:
+        fields, columns = topics.pop("vehicle_gps_position")
+        for before, after in _GNSS_RENAMES:
+            fields = fields.replace(before, after)
+        topics["vehicle_gnss"] = f"uint64_t timestamp;{fields}", [ones, *columns]
     for number, (name, (fields, columns)) in enumerate(topics.items()):
-        head.append(record(b"F", f"{name}:uint64_t timestamp;{fields};".encode()))
+        if name == "vehicle_gnss":
+            head.append(record(b"F", f"sensor_gnss:{fields};".encode()))
+        declared = "sensor_gnss receiver" if name == "vehicle_gnss" else fields
+        head.append(record(b"F", f"{name}:uint64_t timestamp;{declared};".encode()))
         subscriptions.append(record(b"A", struct.pack("<BH", 0, number) + name.encode()))
         kinds = [field.split()[0].rstrip("]").partition("[") for field in fields.split(";")]
         codes = "".join(_ULOG_CODES[kind] * int(count or 1) for kind, _, count in kinds)

@@ -17,6 +17,10 @@ PX4_GPS = {
     f"float64 altitude_msl_m\nfloat64 altitude_ellipsoid_m\n{_GPS_REST}",
 }
 PX4_TYPES = {
+    "SensorGnss": "uint64 timestamp\nfloat64 latitude\nfloat64 longitude\nfloat64 altitude_msl\n"
+    "float32 speed_accuracy\nuint8 fix_type\nfloat32 eph\nfloat32 epv\nfloat32 vel_north\n"
+    "float32 vel_east\nfloat32 vel_down\nbool vel_ned_valid",
+    "VehicleGnss": "uint64 timestamp\nSensorGnss receiver\nfloat32[3] antenna_offset",
     "SensorCombined": "uint64 timestamp\nfloat32[3] gyro_rad\nuint32 gyro_integral_dt\n"
     "int32 accelerometer_timestamp_relative\nfloat32[3] accelerometer_m_s2\nuint8 gyro_clipping",
     "VehicleAirData": "uint64 timestamp\nfloat32 baro_alt_meter\nfloat32 baro_pressure_pa",
@@ -172,6 +176,16 @@ def _ardupilot(turn, row, slow):
         yield "/ap/v1/geopose/filtered", "geographic_msgs/GeoPoseStamped", head | geopose
 
 
+def _px4_gnss(turn, row, slow):
+    """Since late 2026 the receiver's report is nested, and only the outer stamp is synchronised."""
+    for topic, kind, values in _px4(turn, row, slow):
+        if kind == "px4_msgs/SensorGps":
+            report = [1, *turn.place[row], 0.2, 3, 2, 3, *NED @ turn.velocity[row], True]
+            topic, kind = "/uav/fmu/out/vehicle_gnss", "px4_msgs/VehicleGnss"
+            values = [values["timestamp"], report]
+        yield topic, kind, values
+
+
 def _px4(turn, row, slow):
     time, out = {"timestamp": int(turn.stamps[row]) // 1000}, "/uav/fmu/out/"
     imu = {"gyro_rad": FRD @ turn.gyro[row], "accelerometer_m_s2": FRD @ turn.accel[row]}
@@ -202,4 +216,10 @@ def _px4(turn, row, slow):
     yield out + "vehicle_odometry", "px4_msgs/VehicleOdometry", time | odometry
 
 
-_ENCODERS = {"standard": _standard, "mavros": _mavros, "ardupilot": _ardupilot, "px4": _px4}
+_ENCODERS = {
+    "standard": _standard,
+    "mavros": _mavros,
+    "ardupilot": _ardupilot,
+    "px4": _px4,
+    "px4-gnss": _px4_gnss,
+}

@@ -2,13 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
+from hybrid_estimation.errors import SettingError
 from hybrid_estimation.flight.arrays import to_seconds
 from hybrid_estimation.flight.samples import LOG_FIELDS, Samples, SensorLog
 from hybrid_estimation.sensors.adapter import Adapter
 from hybrid_estimation.sensors.source import Source
+
+
+def require_instance(sensor: str, wanted: int | None, present: Iterable[int]) -> None:
+    """Refuse the user's choice among several sensors of a kind, unless the log has it."""
+    if wanted is not None and wanted not in (numbers := sorted(set(present))):
+        raise SettingError(f"{sensor}_instance {wanted} is not in the log, which has {numbers}")
 
 
 class Assembly(Adapter):
@@ -28,6 +36,10 @@ class Assembly(Adapter):
         """The same for a whole topic, decoded as columns."""
         for samples in self.convert(source, message):
             self._keep(samples, source.topic, source.datum)
+
+    def has(self, sensor: str) -> bool:
+        """Whether samples of the "imu", "gnss", "baro" or "mag" have been kept."""
+        return ("fixes" if sensor == "gnss" else sensor) in self.parts
 
     def _keep(self, samples: Samples, source: str, datum: str) -> None:
         name = LOG_FIELDS[type(samples)]

@@ -7,10 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from hybrid_estimation.errors import SettingError
 from hybrid_estimation.flight.arrays import Bools, Floats, Ints
 from hybrid_estimation.flight.samples import Baro, Fixes, Imu, Mag, Odometry, Velocities, rows_of
-from hybrid_estimation.logs.assembly import Assembly
+from hybrid_estimation.logs.assembly import Assembly, require_instance
 from hybrid_estimation.logs.dataflash_records import Table, read_records
 from hybrid_estimation.sensors import fields, standard
 from hybrid_estimation.settings.logs import LogSettings
@@ -77,10 +76,7 @@ def _instances(tables: dict[str, Table], sensor: str) -> dict[int, Table]:
 
 def _chosen(instances: dict[int, Table], sensor: str, wanted: int | None) -> int | None:
     """The user's instance, or else the first that was healthy about as often as any."""
-    if wanted is not None and wanted not in instances:
-        raise SettingError(
-            f"{sensor}_instance {wanted} is not in the log, which has {sorted(instances)}"
-        )
+    require_instance(sensor, wanted, instances)
     if wanted is not None or not instances:
         return wanted
     counts = {number: _healthy(table).sum() for number, table in instances.items()}

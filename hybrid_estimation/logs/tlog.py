@@ -8,14 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from hybrid_estimation.errors import SettingError
 from hybrid_estimation.flight.arrays import Floats, Ints
 from hybrid_estimation.flight.geodesy import Origin
 from hybrid_estimation.flight.samples import Baro, Fixes, Imu, Mag, Odometry, Velocities, rows_of
-from hybrid_estimation.logs.assembly import Assembly
+from hybrid_estimation.logs.assembly import Assembly, require_instance
 from hybrid_estimation.logs.clock import Clock
 from hybrid_estimation.logs.tlog_frames import Frames, read_frames
-from hybrid_estimation.sensors import fields
+from hybrid_estimation.sensors import fields, standard
 from hybrid_estimation.settings.logs import LogSettings
 
 _FIX_3D, _UNKNOWN = 3, 0xFFFF
@@ -41,7 +40,7 @@ def read_tlog(path: Path, settings: LogSettings, log: Assembly) -> None:
     for sensor, add in adders.items():
         for name in streams.offered(sensor, getattr(settings, f"{sensor}_instance")):
             add(name, *streams.timed(name), log)
-            if {"gnss": "fixes"}.get(sensor, sensor) in log.parts:
+            if log.has(sensor):
                 break
     if _POSITION in streams.frames:
         _add_estimate(streams, log)
@@ -77,11 +76,7 @@ class _Streams:
         """The messages to try: lowest instance first, and within it the most frequent."""
         groups = [[name for name in group if name in self.frames] for group in _MESSAGES[sensor]]
         if instance is not None:
-            numbers = [number for number, group in enumerate(groups) if group]
-            if instance not in numbers:
-                raise SettingError(
-                    f"{sensor}_instance {instance} is not in the log, which has {numbers}"
-                )
+            require_instance(sensor, instance, (n for n, group in enumerate(groups) if group))
             groups = [groups[instance]]
         return [n for g in groups for n in sorted(g, key=lambda n: -len(self.frames[n].values))]
 
@@ -132,7 +127,7 @@ def _add_estimate(streams: _Streams, log: Assembly) -> None:
     """The autopilot's estimate, about its first position."""
     stamps, values = streams.timed(_POSITION)
     places = _places(values)
-    known = (np.abs(places) <= [90, 180, 1e5]).all(axis=1) & (places[:, :2] != 0).any(axis=1)
+    known = standard.on_earth(places)
     if not known.any():
         return
     stamps, values, places = stamps[known], values[known], places[known]

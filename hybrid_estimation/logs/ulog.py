@@ -15,9 +15,9 @@ from typing import Any
 import numpy as np
 from pyulog import ULog
 
-from hybrid_estimation.errors import LogError, SettingError
+from hybrid_estimation.errors import LogError
 from hybrid_estimation.flight.samples import Baro, Imu, Mag, Odometry, Samples, rows_of
-from hybrid_estimation.logs.assembly import Assembly
+from hybrid_estimation.logs.assembly import Assembly, require_instance
 from hybrid_estimation.sensors import fields, px4
 from hybrid_estimation.sensors.source import Memory, Source
 from hybrid_estimation.settings.logs import LogSettings
@@ -67,40 +67,33 @@ def _riders(samples: Samples, relative_time: Any) -> list[Samples]:
     return [rows_of(samples, new & (relative_time != px4.INVALID_RELATIVE_TIME))]
 
 
-# For each sensor: its instance setting, and its topics, best first. PX4's own choice among
-# several sensors comes first; the topics marked True are those of one particular sensor.
+# Each sensor's topics, best first. PX4's own choice among several sensors comes first; the topics
+# marked True are those of one particular sensor.
 _SENSORS = {
     "imu": (
-        "imu_instance",
-        (("sensor_combined", px4.sensor_combined, False), ("vehicle_imu", _integrated_imu, True)),
+        ("sensor_combined", px4.sensor_combined, False),
+        ("vehicle_imu", _integrated_imu, True),
     ),
-    "fixes": (
-        "gnss_instance",
-        (
-            ("vehicle_gps_position", px4.sensor_gps, False),
-            ("sensor_gps", px4.sensor_gps, True),
-            ("vehicle_gps_position", px4.sensor_gps, True),
-        ),
+    "gnss": (
+        ("vehicle_gnss", px4.sensor_gps, False),
+        ("vehicle_gps_position", px4.sensor_gps, False),
+        ("sensor_gnss", px4.sensor_gps, True),
+        ("sensor_gps", px4.sensor_gps, True),
+        ("vehicle_gps_position", px4.sensor_gps, True),
     ),
     "baro": (
-        "baro_instance",
-        (
-            ("vehicle_air_data", px4.air_data, False),
-            ("sensor_combined", _combined_baro, False),
-            ("sensor_baro", _raw_baro, True),
-        ),
+        ("vehicle_air_data", px4.air_data, False),
+        ("sensor_combined", _combined_baro, False),
+        ("sensor_baro", _raw_baro, True),
     ),
     "mag": (
-        "mag_instance",
-        (
-            ("vehicle_magnetometer", px4.magnetometer, True),
-            ("sensor_combined", _combined_mag, False),
-            ("sensor_mag", _raw_mag, True),
-        ),
+        ("vehicle_magnetometer", px4.magnetometer, True),
+        ("sensor_combined", _combined_mag, False),
+        ("sensor_mag", _raw_mag, True),
     ),
 }
 _POSITION, _ATTITUDE = "vehicle_local_position", "vehicle_attitude"
-_TOPICS = [name for _, topics in _SENSORS.values() for name, _, _ in topics]
+_TOPICS = [name for topics in _SENSORS.values() for name, _, _ in topics]
 
 Topics = dict[tuple[str, int], SimpleNamespace]
 
@@ -108,8 +101,8 @@ Topics = dict[tuple[str, int], SimpleNamespace]
 def read_ulog(path: Path, settings: LogSettings, log: Assembly) -> None:
     """Read a ULog of any PX4 release."""
     topics, damaged = _parse(path)
-    for part in _SENSORS:
-        _add_sensor(part, topics, settings, log)
+    for sensor in _SENSORS:
+        _add_sensor(sensor, topics, settings, log)
     if (_POSITION, 0) in topics:
         source = Source("odometry", _POSITION, "", _odometry)
         topics[_POSITION, 0].attitude = topics.get((_ATTITUDE, 0))
@@ -120,25 +113,20 @@ def read_ulog(path: Path, settings: LogSettings, log: Assembly) -> None:
         log.note_early_end("the log is cut short")
 
 
-def _add_sensor(part: str, topics: Topics, settings: LogSettings, log: Assembly) -> None:
-    setting, choices = _SENSORS[part]
-    instance = getattr(settings, setting)
+def _add_sensor(sensor: str, topics: Topics, settings: LogSettings, log: Assembly) -> None:
+    instance = getattr(settings, f"{sensor}_instance")
     offered = [
         (name, number, convert)
-        for name, convert, particular in choices
+        for name, convert, particular in _SENSORS[sensor]
         for number in sorted(number for topic, number in topics if topic == name)
         if particular or (instance is None and number == 0)
     ]
-    if instance is not None:
-        numbers = sorted({number for _, number, _ in offered})
-        if instance not in numbers:
-            raise SettingError(f"{setting} {instance} is not in the log, which has {numbers}")
-        offered = [choice for choice in offered if choice[1] == instance]
+    require_instance(sensor, instance, (number for _, number, _ in offered))
     for name, number, convert in offered:
-        label = f"{name} {number}" if number else name
-        _try(Source(part, label, "", convert, datum="mean sea level"), topics[name, number], log)
-        if part in log.parts:
-            return
+        if instance in (None, number) and not log.has(sensor):
+            label = f"{name} {number}" if number else name
+            source = Source(sensor, label, "", convert, datum="mean sea level")
+            _try(source, topics[name, number], log)
 
 
 def _try(source: Source, message: SimpleNamespace, log: Assembly) -> None:
@@ -180,12 +168,16 @@ def _parse(path: Path) -> tuple[Topics, bool]:
 
 
 def _message(columns: dict[str, Any]) -> SimpleNamespace:
-    """One message whose leaves are columns. pyulog gives ``q[0]``, ``q[1]``... apart."""
+    """One message whose leaves are columns. pyulog gives ``q[0]`` or ``receiver.eph`` apart."""
     arrays: dict[str, list[Any]] = {}
+    nested: dict[str, dict[str, Any]] = {}
     for name, values in columns.items():
         if element := re.fullmatch(r"(\w+)\[\d+\]", name):
             arrays.setdefault(element[1], []).append(values)
-    return SimpleNamespace(**columns | {name: np.column_stack(v) for name, v in arrays.items()})
+        elif member := re.fullmatch(r"(\w+)\.(.+)", name):
+            nested.setdefault(member[1], {})[member[2]] = values
+    joined = {name: np.column_stack(elements) for name, elements in arrays.items()}
+    return SimpleNamespace(**columns | joined | {name: _message(m) for name, m in nested.items()})
 
 
 class _Guarded(io.BufferedReader):

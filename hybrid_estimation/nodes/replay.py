@@ -19,7 +19,7 @@ from hybrid_estimation.errors import InputError
 from hybrid_estimation.files import PathLike
 from hybrid_estimation.flight.arrays import NS_PER_S, to_seconds
 from hybrid_estimation.flight.samples import SensorLog
-from hybrid_estimation.logs.table import write_table
+from hybrid_estimation.logs.write_table import write_table
 from hybrid_estimation.nodes.domains import isolation
 from hybrid_estimation.nodes.graph import Graph
 from hybrid_estimation.nodes.messages import course_state, stamp_of

@@ -18,7 +18,7 @@ from hybrid_estimation.flight.arrays import Bools, Floats
 from hybrid_estimation.flight.samples import SensorLog
 from hybrid_estimation.flight.track import Track
 from hybrid_estimation.flight.windows import airborne_stretches
-from hybrid_estimation.logs.table import column_names, read_columns
+from hybrid_estimation.logs.tables.columns import column_names, read_columns
 from hybrid_estimation.logs.tables.names import recognise, squeezed, without_unit
 from hybrid_estimation.mobility_models.model import MobilityModel
 from hybrid_estimation.mobility_models.motion import (

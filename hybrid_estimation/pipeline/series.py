@@ -17,7 +17,7 @@ from hybrid_estimation.automaton.model_file import load_model
 from hybrid_estimation.errors import InputError, LogError, ModelError
 from hybrid_estimation.files import PathLike
 from hybrid_estimation.flight.arrays import Floats
-from hybrid_estimation.logs.table import read_columns
+from hybrid_estimation.logs.tables.columns import read_columns
 from hybrid_estimation.settings.logs import LogSettings
 
 IN_MEMORY = "the table"  # the name of one that is not a file
@@ -93,10 +93,12 @@ class Table:
         return np.append(0, np.where(whole > 0, whole, 0))
 
 
-def open_table(source: TableLike, names: Sequence[str], settings: LogSettings) -> Table:
-    """The named columns of a CSV file, or of a mapping from names to arrays."""
+def open_table(
+    source: TableLike, names: Sequence[str], settings: LogSettings, labels: str = ""
+) -> Table:
+    """The named columns of a CSV file or of a mapping. The one named ``labels`` may hold words."""
     if isinstance(source, str | os.PathLike):
-        table = Table(os.fspath(source), read_columns(source, list(names), settings))
+        table = Table(os.fspath(source), read_columns(source, list(names), settings, labels))
     elif hasattr(source, "keys"):
         present = list(source.keys())
         for name in names:

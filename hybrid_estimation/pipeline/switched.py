@@ -84,7 +84,9 @@ def learn_switched(
     if not sources:
         raise InputError("give at least one table to learn from")
     wanted = [*states, *inputs, *outputs, *([switched.labels] if switched.labels else [])]
-    read = partial(open_table, names=wanted, settings=LogSettings.pick(settings))
+    read = partial(
+        open_table, names=wanted, settings=LogSettings.pick(settings), labels=switched.labels
+    )
     opened = over_logs(read, sources, FleetSettings.pick(settings), progress or no_progress)
     period = _common_period(opened, switched.period, start)
     label_names, labels = _labels(opened, switched.labels)

@@ -22,7 +22,7 @@ def navsat(message: Any, memory: Memory) -> list[Samples]:
     (fixes,) = standard.fix(message, memory)
     receivers = np.broadcast_to(message.header.frame_id, fixes.stamps.shape)
     if memory.receiver is None:
-        fixed = receivers[fields.column(message.status.status) >= 0]
+        fixed = receivers[standard.has_fix(message)]
         if not len(fixed):
             return [fixes]
         memory.receiver = str(fixed[0])

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from hybrid_estimation.flight.arrays import Floats
 from hybrid_estimation.flight.samples import Baro, Fixes, Imu, Mag, Odometry, Samples, Velocities
 from hybrid_estimation.sensors import fields, standard
 from hybrid_estimation.sensors.source import Memory, Source
@@ -14,6 +15,15 @@ INVALID_RELATIVE_TIME = 0x7FFFFFFF
 TESLA_PER_GAUSS = 1e-4
 _FIX_3D, _EXTRAPOLATED = 3, 8
 _FRAME_NED, _FRAME_BODY = 1, 3
+_GPS_NAMES = {
+    "latitude": "latitude_deg",
+    "longitude": "longitude_deg",
+    "altitude_msl": "altitude_msl_m",
+    "vel_east": "vel_e_m_s",
+    "vel_north": "vel_n_m_s",
+    "vel_down": "vel_d_m_s",
+    "speed_accuracy": "s_variance_m_s",  # m/s, despite that name
+}
 
 
 def sensor_combined(message: Any, _: Memory) -> list[Samples]:
@@ -25,27 +35,33 @@ def sensor_combined(message: Any, _: Memory) -> list[Samples]:
 
 
 def sensor_gps(message: Any, _: Memory) -> list[Samples]:
-    """``SensorGps``, with the field names of 1.15 and later or the integers before it."""
-    if hasattr(message, "latitude_deg"):
-        position = fields.side_by_side(
-            message.latitude_deg, message.longitude_deg, message.altitude_msl_m
-        )
+    """``SensorGps``, ``SensorGnss``, or the ``VehicleGnss`` that holds one, of any release."""
+    stamps, report = (
+        fields.microsecond_stamps(message.timestamp),
+        getattr(message, "receiver", message),
+    )
+    if hasattr(report, "lat"):  # whole numbers, before 1.15
+        position = fields.side_by_side(report.lat, report.lon, report.alt) / [1e7, 1e7, 1e3]
     else:
-        position = fields.side_by_side(message.lat, message.lon, message.alt) / [1e7, 1e7, 1e3]
-    fix_type = fields.column(message.fix_type)
+        position = _renamed(report, "latitude", "longitude", "altitude_msl")
+    fix_type = fields.column(report.fix_type)
     fixed = (fix_type >= _FIX_3D) & (fix_type < _EXTRAPOLATED)
     position[~fixed] = np.nan
-    stamps = fields.microsecond_stamps(message.timestamp)
-    velocity = fields.enu(
-        fields.side_by_side(message.vel_n_m_s, message.vel_e_m_s, message.vel_d_m_s)
-    )
-    velocity[fields.column(message.vel_ned_valid) == 0] = np.nan
-    accuracy = message.s_variance_m_s  # m/s, despite its name
+    velocity = _renamed(report, "vel_east", "vel_north", "vel_down") * [1, 1, -1]
+    velocity[fields.column(report.vel_ned_valid) == 0] = np.nan
+    accuracy = _renamed(report, "speed_accuracy")[:, 0]
     velocity_variance = fields.variances_of(accuracy, accuracy, accuracy)
     return [
         Velocities(stamps[fixed], velocity[fixed], velocity_variance[fixed]),
-        Fixes(stamps, position, fields.variances_of(message.eph, message.eph, message.epv), True),
+        Fixes(stamps, position, fields.variances_of(report.eph, report.eph, report.epv), True),
     ]
+
+
+def _renamed(report: Any, *names: str) -> Floats:
+    """These fields side by side, under their names in ``SensorGnss`` or in ``SensorGps``."""
+    return fields.side_by_side(
+        *(getattr(report, name if hasattr(report, name) else _GPS_NAMES[name]) for name in names)
+    )
 
 
 def air_data(message: Any, _: Memory) -> list[Samples]:
@@ -89,6 +105,8 @@ def _source(role: str, name: str, kind: str, convert: Any, datum: str = "") -> S
 SOURCES = (
     _source("imu", "sensor_combined", "SensorCombined", sensor_combined),
     _source("fix", "vehicle_gps_position", "SensorGps", sensor_gps, "mean sea level"),
+    _source("fix", "vehicle_gnss", "VehicleGnss", sensor_gps, "mean sea level"),
+    _source("fix", "sensor_gnss", "SensorGnss", sensor_gps, "mean sea level"),
     _source("fix", "sensor_gps", "SensorGps", sensor_gps, "mean sea level"),
     _source("fix", "vehicle_gps_position", "VehicleGpsPosition", sensor_gps, "mean sea level"),
     _source("baro", "vehicle_air_data", "VehicleAirData", air_data),

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from hybrid_estimation.flight.arrays import Floats, Ints
+from hybrid_estimation.flight.arrays import Bools, Floats, Ints
 from hybrid_estimation.flight.geodesy import Origin
 from hybrid_estimation.flight.samples import Baro, Fixes, Imu, Mag, Odometry, Samples, Velocities
 from hybrid_estimation.sensors import fields
@@ -21,6 +21,7 @@ ODOMETRY = "nav_msgs/msg/Odometry"
 POSE = "geometry_msgs/msg/PoseStamped"
 GEO_POINT = "geographic_msgs/msg/GeoPointStamped"
 
+_NO_FIX = -1
 _LARGEST_SKEW = 50_000_000  # ns between a position and the place that it is compared with
 _ORIGIN_MOVED = 5.0  # m: more than that skew explains
 _GNSS_VELOCITY = r"(?i:(gps|gnss|ublox|navsat|fix).*vel\w*|^/?vel)"
@@ -41,8 +42,8 @@ def imu(message: Any, _: Memory) -> list[Samples]:
 
 def fix(message: Any, _: Memory) -> list[Samples]:
     """A ``NavSatFix``."""
-    position = fields.side_by_side(message.latitude, message.longitude, message.altitude)
-    position[fields.column(message.status.status) < 0] = np.nan
+    position = geodetic(message)
+    position[~has_fix(message)] = np.nan
     variance = fields.variances(fields.matrix(message.position_covariance)[:, ::4])
     variance[fields.column(message.position_covariance_type) == 0] = np.nan
     return [Fixes(fields.header_stamps(message), position, variance, geodetic=True)]
@@ -116,8 +117,13 @@ def geo_point(message: Any, memory: Memory) -> list[Samples]:
 
 def origin_fix(message: Any, memory: Memory) -> list[Samples]:
     """The origin as a ``NavSatFix``."""
-    remember_origin(geodetic(message)[fields.column(message.status.status) >= 0], memory)
+    remember_origin(geodetic(message)[has_fix(message)], memory)
     return []
+
+
+def has_fix(message: Any) -> Bools:
+    """Since Jazzy, a ``NavSatFix`` whose sender sets no status reads "unknown", not "fix"."""
+    return fields.column(message.status.status) != _NO_FIX
 
 
 def geodetic(point: Any) -> Floats:
@@ -125,24 +131,24 @@ def geodetic(point: Any) -> Floats:
     return fields.side_by_side(point.latitude, point.longitude, point.altitude)
 
 
-def on_earth(places: Floats) -> Floats:
-    """The geodetic rows that name a place. An origin that is not set yet reads 0°, 0°."""
-    return places[(np.abs(places) <= [90, 360, 1e5]).all(axis=1) & (places[:, :2] != 0).any(axis=1)]
+def on_earth(places: Floats) -> Bools:
+    """Which geodetic rows name a place. One that is not known yet reads 0°, 0°."""
+    return (np.abs(places) <= [90, 360, 1e5]).all(axis=1) & (places[:, :2] != 0).any(axis=1)
 
 
 def remember_origin(places: Floats, memory: Memory) -> None:
     """Take the last real place as the origin."""
-    if len(places := on_earth(places)):
+    if len(places := places[on_earth(places)]):
         memory.origin = Origin(*places[-1].tolist())
 
 
 def remember_origin_of(odometry: Odometry, stamps: Ints, places: Floats, memory: Memory) -> None:
     """Work the origin out from the last geodetic row of the same estimate."""
-    stamp, place = stamps[-1], on_earth(places[-1:])
+    stamp, place = stamps[-1], places[-1]
     skew = np.abs(odometry.stamps - stamp)
     offset = odometry.position[skew.argmin()]
-    if len(place) and skew.min() <= _LARGEST_SKEW and np.all(np.abs(offset) < 1e6):
-        origin = Origin(*place[0].tolist()).to_geodetic(-offset)
+    if on_earth(place[None]) and skew.min() <= _LARGEST_SKEW and np.all(np.abs(offset) < 1e6):
+        origin = Origin(*place.tolist()).to_geodetic(-offset)
         if memory.origin is None or np.linalg.norm(memory.origin.to_local(origin)) > _ORIGIN_MOVED:
             remember_origin(origin[None], memory)
 

@@ -14,7 +14,9 @@ class SwitchedSettings(Settings):
     )
     inputs: str = setting("", "columns that drive the system")
     outputs: str = setting("", "columns that the tracker will measure; the states if unset")
-    labels: str = setting("", "column of numbers that guess each row's mode, to start from")
+    labels: str = setting(
+        "", "column of words or numbers that guess each row's mode, to start from"
+    )
     period: float | None = setting(
         None, "time between rows, for tables with no time column", unit="s", low=1e-9, high=1e9
     )

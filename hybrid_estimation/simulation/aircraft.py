@@ -14,8 +14,8 @@ from hybrid_estimation.flight.arrays import Ints, to_seconds
 from hybrid_estimation.flight.geodesy import Origin
 from hybrid_estimation.flight.samples import LOG_FIELDS, Odometry, SensorLog
 from hybrid_estimation.flight.track import Track
-from hybrid_estimation.logs.table import write_table
-from hybrid_estimation.logs.write_table import log_columns
+from hybrid_estimation.logs.sensor_columns import log_columns
+from hybrid_estimation.logs.write_table import write_table
 from hybrid_estimation.settings.simulation import SimulationSettings
 from hybrid_estimation.simulation.instruments import Instruments
 from hybrid_estimation.simulation.motion import Motion, Truth

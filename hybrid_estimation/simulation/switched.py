@@ -14,7 +14,7 @@ from hybrid_estimation.errors import InputError, SettingError
 from hybrid_estimation.files import PathLike
 from hybrid_estimation.flight.arrays import Floats
 from hybrid_estimation.kernels.linear_sampling import run_system
-from hybrid_estimation.logs.table import write_table
+from hybrid_estimation.logs.write_table import write_table
 from hybrid_estimation.pipeline.series import linear_model, open_table
 from hybrid_estimation.settings.logs import LogSettings
 from hybrid_estimation.settings.switched import CircuitSettings, RunSettings

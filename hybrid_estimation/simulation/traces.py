@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from hybrid_estimation.errors import SettingError
 from hybrid_estimation.files import PathLike, replacing
-from hybrid_estimation.logs.table import write_table
+from hybrid_estimation.logs.write_table import write_table
 from hybrid_estimation.mobility_models.catalogue import SmoothTurn
 from hybrid_estimation.mobility_models.estimate import MobilityEstimate, load_estimate
 from hybrid_estimation.mobility_models.sampling import draw_series

@@ -26,6 +26,7 @@ WRITERS = {
     "ros1-lz4": _bag_file(release="ros1", compression="LZ4"),
     "ulog": autopilot_logs.write_ulog,
     "ulog-old": lambda path, turn: autopilot_logs.write_ulog(path, turn, old=True),
+    "ulog-nested": lambda path, turn: autopilot_logs.write_ulog(path, turn, nested=True),
     "dataflash": autopilot_logs.write_dataflash,
     "dataflash-text": lambda path, turn: autopilot_logs.write_dataflash(path, turn, text=True),
     "tlog-1": lambda path, turn: autopilot_logs.write_tlog(path, turn, version=1),

@@ -85,6 +85,13 @@ def test_messages_left_in_the_journal_are_read_without_touching_the_bag(rows, tu
     assert before == {path: path.read_bytes() for path in crashed.iterdir()}
 
 
+def test_a_nested_px4_definition_is_found_beside_its_parent(turn, tmp_path):
+    bag = as_humble_records(write_bag(tmp_path / "bag", published("px4-gnss", turn), "SQLITE3"))
+    for name, text in PX4_TYPES.items():
+        (tmp_path / f"{name}.msg").write_text(text)
+    assert_recovered(read_log(bag, LogSettings(message_folder=str(tmp_path))), turn)
+
+
 def test_a_database_that_lost_its_tree_gives_the_messages_on_its_leaves(tmp_path):
     turn = climbing_turn(seconds=35, rate=200)  # enough for a tree of three levels
     rows = [row for row in published("standard", turn) if row[0] == "/imu/data"]

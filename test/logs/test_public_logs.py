@@ -8,7 +8,7 @@ from rosbags.highlevel import AnyReader
 
 from hybrid_estimation import inspect, read_log
 from hybrid_estimation.errors import LogError
-from hybrid_estimation.logs.table import write_table
+from hybrid_estimation.logs.write_table import write_table
 from hybrid_estimation.settings.logs import LogSettings
 
 FLIP = np.array([1, -1, -1])

@@ -9,7 +9,8 @@ from climbing_turn import G, assert_recovered, climbing_turn
 
 from hybrid_estimation import read_log
 from hybrid_estimation.errors import LogError, SettingError
-from hybrid_estimation.logs.table import column_names, read_columns, write_table
+from hybrid_estimation.logs.tables.columns import column_names, read_columns
+from hybrid_estimation.logs.write_table import write_table
 from hybrid_estimation.settings.logs import LogSettings
 
 T = np.arange(40) * 0.5
@@ -31,6 +32,22 @@ def read(tmp_path):
         return read_log(path, LogSettings(**settings))
 
     return read
+
+
+@pytest.mark.parametrize(
+    "head",
+    [
+        "%time,field.latitude,field.longitude,field.altitude",
+        "__time,/gps/fix/latitude,/gps/fix/longitude,/gps/fix/altitude",
+        "OSD.flyTime [s],OSD.latitude,OSD.longitude,OSD.height [m]",
+    ],
+)
+def test_the_message_that_an_export_names_before_each_field_is_passed_over(head, read):
+    places = np.column_stack([47 + T / 1e4, 8 + T / 1e4, 100 + T])
+    body = "".join(",".join(map(str, row)) + "\n" for row in np.column_stack([T, places]))
+    assert np.allclose(read(f"{head}\n{body}").fixes.position, places, rtol=1e-12)
+    with pytest.raises(LogError, match="--columns"):  # which of the two is not for us to guess
+        read(f"{head},HOME.latitude,HOME.longitude\n" + body.replace("\n", ",47,8\n"))
 
 
 SAVED = {

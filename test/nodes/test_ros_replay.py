@@ -10,7 +10,7 @@ import pytest
 from benchmarks.ros_rig import executable, until
 from hybrid_estimation.automaton.model_file import load_model, save_model
 from hybrid_estimation.flight.samples import LOG_FIELDS, Odometry, SensorLog
-from hybrid_estimation.logs.table import read_columns
+from hybrid_estimation.logs.tables.columns import read_columns
 from hybrid_estimation.nodes.graph import Graph
 from hybrid_estimation.nodes.inbox import WINDOWS
 from hybrid_estimation.nodes.messages import read_window

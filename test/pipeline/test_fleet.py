@@ -9,7 +9,7 @@ from aircraft_cases import survey_model
 import hybrid_estimation as he
 from hybrid_estimation.cli.main import main
 from hybrid_estimation.errors import LogError, SettingError
-from hybrid_estimation.logs.table import write_table
+from hybrid_estimation.logs.write_table import write_table
 from hybrid_estimation.pipeline import fleet
 from hybrid_estimation.settings.fleet import FleetSettings
 from hybrid_estimation.simulation.scenarios import lawnmower

@@ -12,7 +12,8 @@ import hybrid_estimation as he
 from hybrid_estimation.cli.main import main
 from hybrid_estimation.errors import InputError, TooLittleDataError
 from hybrid_estimation.flight.windows import Windower
-from hybrid_estimation.logs.table import read_columns, write_table
+from hybrid_estimation.logs.tables.columns import read_columns
+from hybrid_estimation.logs.write_table import write_table
 
 TURNS = {"mu": 0.004, "sigma": 0.01, "lambda": 10.0, "noise": 1e-6}
 

@@ -39,6 +39,15 @@ def test_the_commands_go_from_a_table_to_guards_and_back(tmp_path, capsys):
     assert "needs an aircraft's model" in capsys.readouterr().err
 
 
+def test_words_in_a_file_label_and_name_the_modes(table, model, tmp_path):
+    labels = table["true_mode"].astype(object)
+    labels[::7], labels[3::50] = "", "n/a"
+    table.assign(true_mode=labels).to_csv(tmp_path / "a.csv", sep=";", decimal=",", index=False)
+    found = learn(tmp_path / "a.csv", states="volts", inputs="source", labels="true_mode")
+    assert found.mode_names == model.mode_names
+    assert np.mean(track(table, found).columns["mode"] == table["true_mode"]) > 0.99
+
+
 def test_guards_find_switches_sooner_in_noisy_outputs(model):
     other = simulate("rc-circuit", seed=1, samples=5000).columns
     other["meter"] += np.random.default_rng(0).normal(0, 0.1, 5000)

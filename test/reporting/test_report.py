@@ -11,7 +11,7 @@ from guarded_field import EDGE, fenced_model, fenced_track
 
 import hybrid_estimation as he
 from hybrid_estimation.cli.main import main
-from hybrid_estimation.logs.table import write_table
+from hybrid_estimation.logs.write_table import write_table
 from hybrid_estimation.pipeline import judging
 from hybrid_estimation.pipeline.marks import was_fitted_to
 from hybrid_estimation.simulation.scenarios import lawnmower

@@ -19,7 +19,7 @@ from hybrid_estimation.settings.logs import SourceSettings
 
 TURN = climbing_turn(seconds=4)
 BRIDGES = [("standard", "1.15"), ("mavros", "1.15"), ("ardupilot", "1.15")]
-BRIDGES += [("px4", "1.14"), ("px4", "1.15")]
+BRIDGES += [("px4", "1.14"), ("px4", "1.15"), ("px4-gnss", "1.15")]
 IMU, FIX = "sensor_msgs/msg/Imu", "sensor_msgs/msg/NavSatFix"
 
 
@@ -143,6 +143,14 @@ def test_px4_fixes_count_only_if_measured_in_three_dimensions(fix_type, kept):
     log, adapter = listened([(t, s, replace(m, fix_type=fix_type)) for t, s, m in rows])
     assert (log.fixes is not None) == (log.velocities is not None) == kept
     assert adapter.dropped["no position fix"] == (0 if kept else len(rows))
+
+
+@pytest.mark.parametrize(("status", "kept"), [(-2, True), (-1, False), (2, True)])
+def test_a_fix_counts_unless_its_status_denies_it(status, kept):
+    rows = [row for row in published("standard", TURN) if row[0] == "/gps/fix"]
+    for _, _, message in rows:
+        message.status.status = status
+    assert (listened(rows)[0].fixes is not None) == kept
 
 
 def test_an_unknown_px4_layout_is_named():

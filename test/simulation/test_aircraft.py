@@ -5,7 +5,7 @@ from scipy.spatial.transform import Rotation
 from benchmarks.fusion_accuracy import rms, rotations
 from hybrid_estimation import InputError, simulate
 from hybrid_estimation.logs.reading import read_log
-from hybrid_estimation.logs.table import read_columns
+from hybrid_estimation.logs.tables.columns import read_columns
 from hybrid_estimation.simulation.patterns import PATTERNS
 
 

@@ -16,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     """Write one row for each IMU sample."""
-    from hybrid_estimation.logs.table import write_table
+    from hybrid_estimation.logs.write_table import write_table
     from hybrid_estimation.pipeline.fusing import fuse
 
     fused = fuse(arguments.log, **options.given_settings(arguments))

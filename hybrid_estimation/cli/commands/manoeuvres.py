@@ -23,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     """Write one row for each manoeuvre."""
-    from hybrid_estimation.logs.table import write_table
+    from hybrid_estimation.logs.write_table import write_table
     from hybrid_estimation.pipeline.tracking import smooth
 
     smoothed = smooth(arguments.log, arguments.model, **options.given_settings(arguments))

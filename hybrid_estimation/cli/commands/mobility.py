@@ -49,7 +49,7 @@ def run(arguments: argparse.Namespace) -> None:
     """Print the fit, and save what was asked for."""
     from hybrid_estimation.errors import SettingError
     from hybrid_estimation.files import replacing
-    from hybrid_estimation.logs.table import write_table
+    from hybrid_estimation.logs.write_table import write_table
     from hybrid_estimation.mobility_models.estimate import load_estimate
     from hybrid_estimation.pipeline.mobility import mobility
 

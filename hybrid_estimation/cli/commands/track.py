@@ -20,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     """Write one row for each fix."""
-    from hybrid_estimation.logs.table import write_table
+    from hybrid_estimation.logs.write_table import write_table
     from hybrid_estimation.pipeline.tracking import track
 
     tracked = track(

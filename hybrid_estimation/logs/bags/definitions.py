@@ -14,6 +14,7 @@ from hybrid_estimation.logs.bags.topics import DamageError, Topic
 
 Layouts = dict[str, Any]  # rosbags' constants and fields, by the name of the type
 
+_NESTED = {"VehicleGnss": ("SensorGnss",)}
 _POINT = "float64 latitude\nfloat64 longitude\nfloat64 altitude"
 _GEOGRAPHIC = {
     "GeoPoint": _POINT,
@@ -27,7 +28,13 @@ def layouts_of(topic: Topic, message_folder: str) -> Layouts:
     """The layouts that decoding the topic needs."""
     package, _, name = topic.type.split("/")
     if package == "px4_msgs":  # the only ones of ours that change from release to release
-        return _parsed(topic.definition or _installed(package, name, message_folder), topic.type)
+        if topic.definition:
+            return _parsed(topic.definition, topic.type)
+        installed: Layouts = {}
+        for needed in (name, *_NESTED.get(name, ())):
+            text = _installed(package, needed, message_folder)
+            installed |= _parsed(text, f"{package}/msg/{needed}")
+        return installed
     store = Stores.ROS1_NOETIC if topic.ros1 else Stores.ROS2_HUMBLE
     layouts: Layouts = dict(get_typestore(store).fielddefs)
     if package == "geographic_msgs":

@@ -33,7 +33,7 @@ class Manoeuvres:
     force: Floats  # (delays, n, seconds, 3) specific force in ENU; only gravity without GNSS
 
     def fit(self, gyro_scale: Floats, accel_scale: Floats) -> tuple[Floats, Floats]:
-        """Each stretch's mismatch (m/s²) with the axes so scaled, and the attitudes at ``times``."""
+        """Each stretch's mismatch (m/s²) with the axes so scaled, and attitudes at ``times``."""
         from scipy.spatial.transform import Rotation  # slow to import, and few tables need it
 
         count, steps, _ = self.turns.shape

@@ -11,10 +11,18 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from hybrid_estimation.errors import LogError
 from hybrid_estimation.flight.arrays import Bools, Floats
-from hybrid_estimation.logs.tables.layout import ENCODING, SPACES, Layout, decimal_mark, split
+from hybrid_estimation.logs.tables.layout import (
+    ENCODING,
+    MISSING,
+    SPACES,
+    Layout,
+    decimal_mark,
+    split,
+)
 
 _TAIL_BYTES = 1 << 14
 _TOLERATED_SHARE, _TOLERATED_COUNT = 0.02, 2  # of unreadable cells: a glitch or a footer
@@ -75,11 +83,23 @@ class Cells:
         self.tolerate(column, np.isnan(values), "a number")
         return values
 
+    def labels(self, column: int) -> NDArray[Any]:
+        """The column as numbers or, if it holds words, as text that is empty where missing."""
+        given = self._given(column)
+        text = self.text(column).where(given, "")
+        if 2 * text.str.fullmatch(r"[-+−]?[\d.,]+").sum() >= given.sum():
+            return self.numbers(column)
+        return np.array(text, dtype=str)
+
+    def _given(self, column: int) -> Bools:
+        """The cells that are neither a sign for "missing" nor the header over again."""
+        text = self.text(column)
+        return ~np.array(text.str.fullmatch(MISSING) | (text == self.layout.names[column]), bool)
+
     def tolerate(self, column: int, unread: Bools, expected: str) -> None:
         """Note a few cells that hold something other than was expected; refuse more."""
-        text = self.text(column)
-        given = ~text.str.fullmatch(r"(?i)|-+|–|nan|n/a|null|none").to_numpy(dtype=bool)
-        bad = unread & given & (text != self.layout.names[column]).to_numpy(dtype=bool)
+        given = self._given(column)
+        bad = unread & given
         if not bad.any():
             return
         problem = f"{self.describe(column, bad)}, which is not {expected}"

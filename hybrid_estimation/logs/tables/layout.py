@@ -13,11 +13,12 @@ from hybrid_estimation.errors import LogError
 
 ENCODING = "utf-8-sig"
 SPACES = " "  # as a separator: any run of spaces and tabs
+MISSING = r"(?i)|-+|–|nan|n/?a|#n/a|null|none"
 
 _SEPARATORS = (",", ";", "\t", "|", SPACES)
 _HEAD_LINES, _ROWS_JUDGED, _LONGEST_LINE = 300, 20, 100_000
 _VALUE = re.compile(r"[-+−(]?[.,]?\d[\d\s.,:/'’+\-−eETZ)]*(\s?([AP]M|UTC|°))?", re.IGNORECASE)
-_MISSING = re.compile(r"|-+|nan|n/?a|#n/a|null|none", re.IGNORECASE)
+_MISSING = re.compile(MISSING)
 _UNIT = re.compile(
     r"[\[(].*[\])]|-?|[mµμun]?s|sec|k?m|ft|deg|°|rad|m?g|[hk]?pa|[µμun]?t|\w+/\S+|°/s", re.I
 )

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 import unicodedata
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from hybrid_estimation.errors import LogError, SettingError
@@ -63,7 +63,8 @@ _QUANTITIES: dict[str, tuple[str, Units]] = {
     "t": (
         "t millis micros time timestamp stamp (?:unix|epoch|posix)(?:time(?:stamp)?)?"
         " time(?:stamp)?(?:unix|epoch)"
-        " (?:elapsed|flight|boot|rel|relative|sample|system|log)time time(?:elapsed|(?:since)?boot)"
+        " (?:elapsed|flight|fly|boot|rel|relative|sample|system|log)time"
+        " time(?:elapsed|(?:since)?boot)"
         " elapsed uptime ts (?:datetime|time|timestamp)?(?:utc|iso|iso8601)? utc(?:date)?time"
         " sec secs seconds milliseconds ms microseconds (?:gps|gnss)time",
         TIME,
@@ -132,7 +133,7 @@ def without_unit(name: str) -> str:
 def recognise(names: list[str], renamed: str = "") -> dict[str, Column]:
     """The columns that hold known quantities. ``renamed`` is the user's 't=Zeit,x=Ost'."""
     chosen = {quantity: index_of(name, names) for quantity, name in _pairs(renamed)}
-    found = {}
+    found, prefix = {}, _prefix(names)
     for quantity, (spellings, units) in _QUANTITIES.items():
         if quantity in chosen:
             found[quantity] = _chosen(chosen[quantity], names[chosen[quantity]], units)
@@ -141,10 +142,11 @@ def recognise(names: list[str], renamed: str = "") -> dict[str, Column]:
             column
             for spelling in spellings.split()
             for index, name in enumerate(names)
-            if index not in chosen.values() and (column := _match(index, name, spelling, units))
+            if index not in chosen.values()
+            and (column := _match(index, name.removeprefix(prefix), spelling, units))
         )
         if column := next(matches, None):
-            found[quantity] = column
+            found[quantity] = replace(column, name=names[column.index])
     return found
 
 
@@ -165,6 +167,18 @@ def listing(names: list[str]) -> str:
     """Words for the columns that there are."""
     shown = [name[:40] for name in names if name]
     return f"the columns are {', '.join(map(repr, shown[:30]))}{', ...' * (len(shown) > 30)}"
+
+
+def _prefix(names: list[str]) -> str:
+    """The message that an export names before each field, as in 'field.latitude', if only one."""
+    spellings, units = _QUANTITIES["latitude"]
+    splits = (re.fullmatch(r"([^(\[]*[./])?(.*)", name, re.DOTALL) for name in names)
+    prefixes = {
+        split[1] or ""
+        for split in splits
+        if split and any(_match(0, split[2], spelling, units) for spelling in spellings.split())
+    }
+    return prefixes.pop() if len(prefixes) == 1 else ""
 
 
 def _pairs(renamed: str) -> list[tuple[str, str]]:
