@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any
 
 from hybrid_estimation.automaton.aircraft import AircraftModel
+from hybrid_estimation.automaton.linear import LinearModel
 from hybrid_estimation.automaton.model_file import Model, load_model
 from hybrid_estimation.em.loop import Progress, no_progress
 from hybrid_estimation.errors import LogError, ModelError
@@ -70,4 +71,12 @@ def aircraft_of(model: Model | PathLike) -> AircraftModel:
     loaded = model_of(model)
     if not isinstance(loaded, AircraftModel):
         raise ModelError("this needs an aircraft's model, not one that was learned with states")
+    return loaded
+
+
+def linear_model(model: Model | PathLike) -> LinearModel:
+    """The model, for a job that only switched systems have."""
+    loaded = model_of(model)
+    if not isinstance(loaded, LinearModel):
+        raise ModelError("this needs a model that was learned with states, not an aircraft's")
     return loaded

@@ -12,9 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hybrid_estimation.automaton.checks import LARGEST_NUMBER
-from hybrid_estimation.automaton.linear import LinearModel
-from hybrid_estimation.automaton.model_file import load_model
-from hybrid_estimation.errors import InputError, LogError, ModelError
+from hybrid_estimation.errors import InputError, LogError
 from hybrid_estimation.files import PathLike
 from hybrid_estimation.flight.arrays import Floats
 from hybrid_estimation.logs.tables.columns import read_columns
@@ -114,14 +112,6 @@ def open_table(
     if len(shapes) > 1 or len(min(shapes)) != 1 or not math.prod(min(shapes)):
         raise LogError(f"{table.name}: its columns must be lists of one length, and not empty")
     return table
-
-
-def linear_model(model: object) -> LinearModel:
-    """The model, loaded if it is a path. An aircraft's is refused."""
-    loaded = load_model(model) if isinstance(model, str | os.PathLike) else model
-    if not isinstance(loaded, LinearModel):
-        raise ModelError("this needs a model that was learned with states, not an aircraft's")
-    return loaded
 
 
 def column_list(names: str | Sequence[str]) -> tuple[str, ...]:

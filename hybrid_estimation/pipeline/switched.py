@@ -23,12 +23,12 @@ from hybrid_estimation.flight.arrays import Ints
 from hybrid_estimation.learning.switched.evidence import GuardFitter
 from hybrid_estimation.learning.switched.steps import Series, Steps
 from hybrid_estimation.pipeline.fleet import over_logs
+from hybrid_estimation.pipeline.inputs import linear_model
 from hybrid_estimation.pipeline.series import (
     IN_MEMORY,
     Table,
     TableLike,
     column_list,
-    linear_model,
     open_table,
 )
 from hybrid_estimation.settings.declare import refuse_unknown
@@ -179,6 +179,8 @@ def _labels(tables: list[Table], column: str) -> tuple[list[str], list[Ints]]:
         raise LogError(f"{column!r} must hold 1 to {MAX_MODES} different labels, not {given.sum()}")
     words = [re.sub(r"[^A-Za-z0-9]", "_", kind) for kind in kinds[given]]
     names = [word if word[0].isalpha() else f"mode_{word}" for word in words]
+    if len(set(names)) < len(names):  # words in another script
+        names = [f"mode_{number}" for number in range(len(names))]
     index = np.where(given, np.cumsum(given) - 1, -1)[index]
     return names, np.split(index, np.cumsum([len(table) for table in tables])[:-1])
 

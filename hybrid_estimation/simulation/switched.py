@@ -15,7 +15,8 @@ from hybrid_estimation.files import PathLike
 from hybrid_estimation.flight.arrays import Floats
 from hybrid_estimation.kernels.linear_sampling import run_system
 from hybrid_estimation.logs.write_table import write_table
-from hybrid_estimation.pipeline.series import linear_model, open_table
+from hybrid_estimation.pipeline.inputs import linear_model
+from hybrid_estimation.pipeline.series import open_table
 from hybrid_estimation.settings.logs import LogSettings
 from hybrid_estimation.settings.switched import CircuitSettings, RunSettings
 from hybrid_estimation.simulation import scenarios

@@ -9,7 +9,7 @@ from benchmarks.fusion_accuracy import between, rotations
 from hybrid_estimation.flight.samples import Fixes
 from hybrid_estimation.fusion.feeds import SENSORS, Feeds
 from hybrid_estimation.fusion.order import in_arrival_order
-from hybrid_estimation.fusion.stream import tuning_of
+from hybrid_estimation.fusion.tuning import tuning_of
 from hybrid_estimation.kernels.navigation import Navigator, Sensor
 from hybrid_estimation.settings.fusion import FusionSettings
 

@@ -14,6 +14,7 @@ from mobility_cases import (
 from scipy import stats
 from scipy.special import logsumexp
 
+import hybrid_estimation as he
 from hybrid_estimation.kernels.changepoints import RunLengths
 from hybrid_estimation.kernels.particles import resample, reweigh
 from hybrid_estimation.mobility_models.catalogue import MODELS
@@ -200,6 +201,20 @@ def test_particles_that_learn_nothing_switch_at_the_prior_rate(mean_duration, re
     switches = Statistics.read(SMOOTH_TURN, 1.0, vector).durations.ended
     assert switches == pytest.approx(expected, abs=4 * np.sqrt(expected / 20_001))
     assert particles.sizes.sum() == 20_001
+
+
+def test_the_exported_e_steps_take_a_models_name_and_an_array():
+    values = {"mu": 0.0, "sigma": 0.02, "lambda": 8.0, "noise": 0.002}
+    data = he.Observations.from_array([0.001, -0.001, 0.0, 0.021, 0.019, 0.02])
+    exact = he.ConjugateSmoother("smooth-turn", data).expect(values, switches=True)
+    assert np.flatnonzero(exact.switch_probability > 0.5).tolist() == [0, 3]
+    cloud = he.ParticleFilter("smooth-turn", values, 200_000)
+    cloud.advance(values, data)
+    assert cloud.log_likelihood == pytest.approx(exact.log_likelihood, abs=0.15)
+    with pytest.raises(he.InputError, match="finite"):
+        he.Observations.from_array([0.0, np.nan])
+    with pytest.raises(he.InputError, match="not conjugate"):
+        he.ConjugateSmoother("random-direction", data)
 
 
 def test_kernels_refuse_what_they_cannot_read():

@@ -42,6 +42,7 @@ def test_the_commands_go_from_a_table_to_guards_and_back(tmp_path, capsys):
 def test_words_in_a_file_label_and_name_the_modes(table, model, tmp_path):
     labels = table["true_mode"].astype(object)
     labels[::7], labels[3::50] = "", "n/a"
+    labels[1], labels[2] = labels[1].upper(), labels[2] + "."
     table.assign(true_mode=labels).to_csv(tmp_path / "a.csv", sep=";", decimal=",", index=False)
     found = learn(tmp_path / "a.csv", states="volts", inputs="source", labels="true_mode")
     assert found.mode_names == model.mode_names

@@ -10,8 +10,8 @@ import numpy as np
 from hybrid_estimation.flight.arrays import Bools, Floats, to_seconds
 from hybrid_estimation.flight.geodesy import turned
 from hybrid_estimation.flight.samples import Imu, Mag, SensorLog, rows_of
+from hybrid_estimation.logs.checks.flown import interpolated
 from hybrid_estimation.logs.checks.manoeuvres import Manoeuvres, manoeuvres_of
-from hybrid_estimation.logs.checks.positions import interpolated
 from hybrid_estimation.logs.checks.timing import longest_run
 from hybrid_estimation.sensors.fields import GRAVITY
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from hybrid_estimation.flight.arrays import Floats, to_seconds
 from hybrid_estimation.flight.samples import Imu, SensorLog, rows_of
-from hybrid_estimation.logs.checks.positions import flown_velocity, interpolated
+from hybrid_estimation.logs.checks.flown import flown_velocity, interpolated
 from hybrid_estimation.logs.checks.timing import longest_run
 from hybrid_estimation.sensors.fields import GRAVITY
 

@@ -6,49 +6,15 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from hybrid_estimation.flight.arrays import Bools, Floats, to_seconds
-from hybrid_estimation.flight.samples import Fixes, Velocities, rows_of
-from hybrid_estimation.logs.checks.timing import longest_run
+from hybrid_estimation.flight.samples import Fixes, Velocities
+from hybrid_estimation.logs.checks.flown import flown_velocity, path_of
 
-_EARTH_RADIUS = 6.371e6  # m
-_BASELINE = 1.0  # s: positions this far apart give a velocity
 _MOVING = 2.0  # m/s
 _FEWEST = 10  # samples that a verdict rests on
 _NEIGHBOURS = 10
 _FINE_ROUNDING = 0.03  # m: what seven decimals of a degree leave
 _INTERPOLATED = 0.08  # receivers' own smoothing leaves up to about 5% of positions in line
 _FASTEST = 1000.0  # m/s
-
-
-def path_of(fixes: Fixes) -> tuple[Floats, Floats]:
-    """Rising times, and metres east, north and up, summed on a sphere: good to 1% over any step."""
-    fixes = rows_of(fixes, longest_run(fixes.stamps))
-    path = fixes.position.copy()
-    if fixes.geodetic:
-        north, east = np.radians((np.diff(path[:, :2], axis=0) + 180) % 360 - 180).T
-        steps = np.column_stack([east * np.cos(np.radians(path[1:, 0])), north]) * _EARTH_RADIUS
-        path[:, :2] = np.vstack([[0.0, 0.0], np.cumsum(steps, axis=0)])
-    return to_seconds(fixes.stamps), path
-
-
-def flown_velocity(fixes: Fixes, at: Floats) -> Floats:
-    """Velocity from the positions about each time; NaN where there are none close by."""
-    t, path = path_of(fixes) if len(fixes.stamps) else (at[:0], fixes.position)
-    if len(t) < 3:
-        return np.full((len(at), 3), np.nan)
-    reach = max(_BASELINE / 2, np.median(np.diff(t)))
-    step = interpolated(t, path, at + reach) - interpolated(t, path, at - reach)
-    return step / (2 * reach)
-
-
-def interpolated(t: Floats, values: Floats, at: Floats) -> Floats:
-    """Rows at other times; NaN outside ``t`` and within its gaps."""
-    steps = np.diff(t)
-    if not len(steps):
-        return np.full((*at.shape, values.shape[1]), np.nan)
-    inside = np.interp(at, t, np.arange(len(t)), left=np.nan, right=np.nan)
-    row = np.nan_to_num(inside).astype(np.int64).clip(max=len(steps) - 1)
-    share = np.where(steps[row] < max(3 * np.median(steps), 0.1), inside - row, np.nan)[..., None]
-    return (1 - share) * values[row] + share * values[row + 1]
 
 
 def velocities_agree(fixes: Fixes, velocities: Velocities) -> bool:

@@ -35,7 +35,6 @@ class Cells:
         self, path: Path, layout: Layout, columns: Iterable[int], note: Callable[[str], None]
     ) -> None:
         self.layout, self.note = layout, note
-        self._decimal = layout.decimal or "."
         frame = _load(path, layout, sorted(set(columns)))
         if _last_row_is_cut(path, layout):
             note(f"the table is cut short in line {self.line_of(frame.index[-1])}, its last")
@@ -84,12 +83,17 @@ class Cells:
         return values
 
     def labels(self, column: int) -> NDArray[Any]:
-        """The column as numbers or, if it holds words, as text that is empty where missing."""
+        """The column as numbers or, if it holds words, as text that is empty where missing.
+
+        Words that differ only in case or a full stop take their most common spelling.
+        """
         given = self._given(column)
         text = self.text(column).where(given, "")
         if 2 * text.str.fullmatch(r"[-+−]?[\d.,]+").sum() >= given.sum():
             return self.numbers(column)
-        return np.array(text, dtype=str)
+        alike = text.str.casefold().str.rstrip(".")
+        usual = {word.casefold().rstrip("."): word for word in text.value_counts().index[::-1]}
+        return np.array(alike.map(usual), dtype=str)
 
     def _given(self, column: int) -> Bools:
         """The cells that are neither a sign for "missing" nor the header over again."""

@@ -8,7 +8,8 @@ from hybrid_estimation.errors import LogError
 from hybrid_estimation.flight.arrays import Bools, Floats, to_seconds
 from hybrid_estimation.flight.samples import Fixes, Velocities, rows_of
 from hybrid_estimation.logs.assembly import Assembly
-from hybrid_estimation.logs.checks.positions import flown_velocity, velocities_agree
+from hybrid_estimation.logs.checks.flown import flown_velocity
+from hybrid_estimation.logs.checks.positions import velocities_agree
 from hybrid_estimation.logs.tables.names import FOOT, LENGTH, squeezed
 from hybrid_estimation.logs.tables.quantities import Quantities
 from hybrid_estimation.sensors import fields

@@ -16,20 +16,7 @@ from hybrid_estimation.logs.tables.times import read_stamps, time_order
 from hybrid_estimation.settings.logs import LogSettings
 
 # A fault in any other column costs only that column.
-_ESSENTIAL = (
-    "latitude",
-    "longitude",
-    "altitude",
-    "x",
-    "y",
-    "z",
-    "gx",
-    "gy",
-    "gz",
-    "ax",
-    "ay",
-    "az",
-)
+_ESSENTIAL = ("latitude", "longitude", "altitude", *(s + a for s in ("", "g", "a") for a in "xyz"))
 
 
 class Quantities:

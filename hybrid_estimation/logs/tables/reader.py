@@ -38,9 +38,10 @@ def read_table(path: Path, settings: LogSettings, log: Assembly) -> None:
         add_motion(table, log)
     if inertial:
         _add_imu(table, log)
-    elif table.has("gx") or table.has("gy") or table.has("gz"):
-        missing = ", ".join(name for name in (*_GYRO, *_ACCEL) if not table.has(name))
-        log.note(f"the IMU columns are unused, because these are missing: {missing}")
+    for sensor, telling, needed in (("IMU", _GYRO, (*_GYRO, *_ACCEL)), ("compass", _MAG, _MAG)):
+        if any(map(table.has, telling)) and not table.has(*needed):
+            missing = ", ".join(name for name in needed if not table.has(name))
+            log.note(f"the {sensor} columns are unused, because these are missing: {missing}")
     if table.has(*_MAG):
         field = table.vectors(*_MAG)
         rows = table.fresh_rows(field, "compass readings")
