@@ -13,8 +13,8 @@ from benchmarks.ros_rig import DEEP, Rig, command, until
 from hybrid_estimation.automaton.aircraft import default_model
 from hybrid_estimation.automaton.model_file import load_model, save_model
 from hybrid_estimation.flight.track import TrackPoint
-from hybrid_estimation.nodes.inbox import LATCHED
 from hybrid_estimation.nodes.messages import fill_point
+from hybrid_estimation.nodes.qos import LATCHED
 from hybrid_estimation_msgs import msg
 from hybrid_estimation_msgs.srv import LoadModel, Relearn, SaveModel
 

@@ -12,11 +12,12 @@ from rclpy.task import Future
 from hybrid_estimation.errors import InputError, TooLittleDataError
 from hybrid_estimation.flight.track import Track
 from hybrid_estimation.nodes.base import Health, SuiteNode
-from hybrid_estimation.nodes.inbox import WINDOWS, Arrival
+from hybrid_estimation.nodes.inbox import Arrival
 from hybrid_estimation.nodes.messages import read_window
+from hybrid_estimation.nodes.places import inside
+from hybrid_estimation.nodes.qos import WINDOWS
 from hybrid_estimation.pipeline.background import Job
 from hybrid_estimation.pipeline.memory import FlightMemory
-from hybrid_estimation.pipeline.store import inside
 from hybrid_estimation_msgs.msg import TrajectoryWindow
 
 Watcher = Callable[[Job[Any]], None]

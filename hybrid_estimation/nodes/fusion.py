@@ -15,8 +15,9 @@ from hybrid_estimation.flight.samples import Fixes, Odometry
 from hybrid_estimation.flight.track import TrackPoint
 from hybrid_estimation.fusion.stream import Fuser
 from hybrid_estimation.nodes.base import Health, SuiteNode, reply
-from hybrid_estimation.nodes.inbox import STREAM_OUT, Arrival
+from hybrid_estimation.nodes.inbox import Arrival
 from hybrid_estimation.nodes.messages import fill_odometry, fill_point, set_xyz, xyz
+from hybrid_estimation.nodes.qos import STREAM_OUT
 from hybrid_estimation.nodes.sensing import Sensing
 from hybrid_estimation.settings.fusion import FusionSettings
 from hybrid_estimation_msgs import msg

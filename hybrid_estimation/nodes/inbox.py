@@ -16,19 +16,12 @@ from typing import Any
 
 from rclpy.callback_groups import MutuallyExclusiveCallbackGroup
 from rclpy.node import Node
-from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+from rclpy.qos import QoSProfile
 from rclpy.subscription import Subscription
 
-QUEUE = 2000  # messages a topic
-KEPT_WINDOWS = 360
-SILENCE = 3.0  # s
+from hybrid_estimation.nodes.qos import QUEUE, STREAM_IN
 
-# Best effort matches every publisher, and a reliable publisher matches every subscriber.
-STREAM_IN = QoSProfile(depth=QUEUE, reliability=ReliabilityPolicy.BEST_EFFORT)
-STREAM_OUT = QoSProfile(depth=100)
-LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-# A learner that starts late, or again, is sent the flight that it missed.
-WINDOWS = QoSProfile(depth=KEPT_WINDOWS, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+SILENCE = 3.0  # s
 
 Arrival = tuple[Any, Any]
 """The key of a topic, and one of its messages."""

@@ -16,10 +16,11 @@ from hybrid_estimation.errors import InputError
 from hybrid_estimation.flight.track import Track
 from hybrid_estimation.nodes.base import Health, reply
 from hybrid_estimation.nodes.fitting import FittingNode, Watcher
-from hybrid_estimation.nodes.inbox import LATCHED
 from hybrid_estimation.nodes.messages import model_message, stamp_of
+from hybrid_estimation.nodes.places import inside
+from hybrid_estimation.nodes.qos import LATCHED
 from hybrid_estimation.pipeline.background import Job
-from hybrid_estimation.pipeline.store import ModelStore, inside, load_aircraft, parse_aircraft
+from hybrid_estimation.pipeline.store import ModelStore, load_aircraft, parse_aircraft
 from hybrid_estimation.pipeline.vetting import Verdict, relearn, try_candidate
 from hybrid_estimation.settings.learning import LearningSettings
 from hybrid_estimation.settings.nodes import VettingSettings

@@ -8,7 +8,8 @@ from typing import Any
 from nav_msgs import msg as nav
 
 from hybrid_estimation.nodes.base import SuiteNode
-from hybrid_estimation.nodes.inbox import LATCHED, Arrival
+from hybrid_estimation.nodes.inbox import Arrival
+from hybrid_estimation.nodes.qos import LATCHED
 from hybrid_estimation_msgs.msg import Model, ModePosterior
 
 _TOPICS = {

@@ -15,8 +15,8 @@ from hybrid_estimation.flight.track import Track
 from hybrid_estimation.learning.online import OnlineLearner
 from hybrid_estimation.nodes.base import Health, reply
 from hybrid_estimation.nodes.fitting import FittingNode
-from hybrid_estimation.nodes.inbox import KEPT_WINDOWS, LATCHED
 from hybrid_estimation.nodes.messages import model_message, set_stamp
+from hybrid_estimation.nodes.qos import KEPT_WINDOWS, LATCHED
 from hybrid_estimation.pipeline.background import Job
 from hybrid_estimation.pipeline.candidates import Advance, advance
 from hybrid_estimation.pipeline.memory import FlightMemory

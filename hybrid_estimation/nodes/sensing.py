@@ -16,8 +16,9 @@ from hybrid_estimation.errors import InputError
 from hybrid_estimation.flight.samples import Samples
 from hybrid_estimation.nodes import played
 from hybrid_estimation.nodes.base import Health, SuiteNode
-from hybrid_estimation.nodes.inbox import LATCHED, SILENCE, STREAM_IN, Arrival
+from hybrid_estimation.nodes.inbox import SILENCE, Arrival
 from hybrid_estimation.nodes.places import NAMESPACE
+from hybrid_estimation.nodes.qos import LATCHED, STREAM_IN
 from hybrid_estimation.sensors.adapter import Adapter
 from hybrid_estimation.sensors.discovery import default_sources, find_sources, versioned_topic
 from hybrid_estimation.sensors.source import Source

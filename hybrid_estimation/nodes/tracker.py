@@ -17,7 +17,6 @@ from hybrid_estimation.flight.arrays import NS_PER_S
 from hybrid_estimation.flight.track import TrackPoint
 from hybrid_estimation.nodes.base import Health
 from hybrid_estimation.nodes.display import Display
-from hybrid_estimation.nodes.inbox import LATCHED, STREAM_OUT
 from hybrid_estimation.nodes.messages import (
     fill_odometry,
     model_message,
@@ -25,6 +24,7 @@ from hybrid_estimation.nodes.messages import (
     set_xyz,
 )
 from hybrid_estimation.nodes.points import PointNode
+from hybrid_estimation.nodes.qos import LATCHED, STREAM_OUT
 from hybrid_estimation.pipeline.store import load_aircraft, parse_aircraft
 from hybrid_estimation.settings.tracking import TrackingSettings
 from hybrid_estimation.tracking.estimates import Estimate, Forecast

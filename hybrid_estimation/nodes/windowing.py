@@ -7,9 +7,9 @@ from std_srvs.srv import Trigger
 from hybrid_estimation.flight.track import Track, TrackPoint
 from hybrid_estimation.flight.windows import Windower
 from hybrid_estimation.nodes.base import Health, reply
-from hybrid_estimation.nodes.inbox import WINDOWS
 from hybrid_estimation.nodes.messages import window_message
 from hybrid_estimation.nodes.points import PointNode
+from hybrid_estimation.nodes.qos import WINDOWS
 from hybrid_estimation.settings.windows import WindowSettings
 from hybrid_estimation_msgs.msg import TrajectoryWindow
 

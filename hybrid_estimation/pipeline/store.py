@@ -1,4 +1,4 @@
-"""The active model and its history on disk, and the folders that services may touch."""
+"""The active model and its history on disk."""
 
 from __future__ import annotations
 
@@ -90,17 +90,6 @@ def load_aircraft(path: PathLike) -> AircraftModel:
 def parse_aircraft(text: str) -> AircraftModel:
     """The aircraft model in a message."""
     return _aircraft(from_json(text))
-
-
-def inside(folder: Path, name: str) -> Path:
-    """The path that a request names, which must lie in the folder once links are followed."""
-    try:
-        path = (folder / name).resolve()
-    except (ValueError, RuntimeError) as error:
-        raise InputError(f"{name!r} is not a usable name: {error}") from None
-    if folder.resolve() not in path.parents:
-        raise InputError(f"{name!r} is not inside {folder}, the only folder open to this request")
-    return path
 
 
 def _aircraft(model: object) -> AircraftModel:

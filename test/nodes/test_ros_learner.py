@@ -15,8 +15,8 @@ from benchmarks.ros_rig import until
 from hybrid_estimation.automaton.aircraft import default_model
 from hybrid_estimation.automaton.model_file import load_model, save_model, to_json
 from hybrid_estimation.logs.write_table import write_table
-from hybrid_estimation.nodes.inbox import LATCHED, WINDOWS
 from hybrid_estimation.nodes.messages import course_state, model_message, window_message
+from hybrid_estimation.nodes.qos import LATCHED, WINDOWS
 from hybrid_estimation.pipeline.mobility import mobility
 from hybrid_estimation_msgs import msg
 from hybrid_estimation_msgs.action import Learn

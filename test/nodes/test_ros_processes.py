@@ -10,7 +10,7 @@ import pytest
 from benchmarks.ros_kills import kill_repeatedly
 from benchmarks.ros_rig import command, until
 from hybrid_estimation.automaton.model_file import save_model
-from hybrid_estimation.nodes.inbox import LATCHED
+from hybrid_estimation.nodes.qos import LATCHED
 from hybrid_estimation.simulation.flights import simulate
 from hybrid_estimation_msgs import msg
 from hybrid_estimation_msgs.srv import LoadModel, Relearn, Rollback

@@ -12,8 +12,8 @@ from hybrid_estimation.automaton.model_file import load_model, save_model
 from hybrid_estimation.flight.samples import LOG_FIELDS, Odometry, SensorLog
 from hybrid_estimation.logs.tables.columns import read_columns
 from hybrid_estimation.nodes.graph import Graph
-from hybrid_estimation.nodes.inbox import WINDOWS
 from hybrid_estimation.nodes.messages import read_window
+from hybrid_estimation.nodes.qos import WINDOWS
 from hybrid_estimation.nodes.replay import Recording
 from hybrid_estimation.pipeline.tracking import track
 from hybrid_estimation.settings.graph import GRAPH

@@ -4,7 +4,8 @@ import pytest
 
 from hybrid_estimation.automaton.aircraft import default_model
 from hybrid_estimation.errors import InputError
-from hybrid_estimation.pipeline.store import ModelStore, inside
+from hybrid_estimation.nodes.places import inside
+from hybrid_estimation.pipeline.store import ModelStore
 
 MODELS = [replace(default_model(), forecast_spread=2.0 + k) for k in range(6)]
 
