@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import posixpath
 import threading
 from collections import Counter
 from collections.abc import Callable, Mapping
@@ -19,6 +20,7 @@ from std_srvs.srv import Trigger
 from hybrid_estimation.nodes import parameters
 from hybrid_estimation.nodes.inbox import Arrival, Inbox
 from hybrid_estimation.nodes.places import NAMESPACE, default_store
+from hybrid_estimation.sensors.source import ROLES
 from hybrid_estimation.settings.graph import NODE_GROUPS
 
 
@@ -85,6 +87,20 @@ class SuiteNode(Node):
         if setting == "store":
             return default_store(self.get_namespace())
         return self.folder("store") / {"model_folder": "saved", "log_folder": "logs"}[setting]
+
+    def sensor_prefix(self) -> str:
+        """What the names of our vehicle's topics start with, between slashes."""
+        under = self.settings["sensor_namespace"] or self.get_namespace().removesuffix(NAMESPACE)
+        return "/" + "".join(f"{part}/" for part in under.split("/") if part)
+
+    def named_topics(self) -> dict[str, str]:
+        """The full name of each sensor topic that the user gave, by its setting."""
+        given = {f"{role}_topic": self.settings[f"{role}_topic"] for role in ROLES}
+        return {
+            setting: posixpath.join(self.sensor_prefix(), name)
+            for setting, name in given.items()
+            if name not in ("", "none")
+        }
 
     def _sync(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         self.inbox.drain()

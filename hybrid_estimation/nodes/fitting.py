@@ -17,6 +17,7 @@ from hybrid_estimation.nodes.messages import read_window
 from hybrid_estimation.nodes.places import inside
 from hybrid_estimation.nodes.qos import WINDOWS
 from hybrid_estimation.pipeline.background import Job
+from hybrid_estimation.pipeline.inputs import reading_settings
 from hybrid_estimation.pipeline.memory import FlightMemory
 from hybrid_estimation_msgs.msg import TrajectoryWindow
 
@@ -29,6 +30,9 @@ class FittingNode(SuiteNode):
     def start(self) -> None:
         self.memory = FlightMemory(self.settings["flight_points"])
         self.job: Job[Any] | None = None
+        # A log is read as fusion reads the live topics, so that the model suits the live track.
+        self.reading = reading_settings(self.settings | self.named_topics())
+        self.reading["jobs"] = 1
         # A request that waits for a fit must not hold up the others.
         self.patient = ReentrantCallbackGroup()
         self._watch: Watcher | None = None
@@ -56,8 +60,7 @@ class FittingNode(SuiteNode):
 
     def stop(self) -> None:
         if self.job:
-            self.job.stop("the node is shutting down")
-            self.job.wait()
+            self.job.abandon()
 
     def flights(self, logs: Sequence[str]) -> list[Path] | list[Track]:
         """What a request asks to be fitted: its logs, or else the flight so far."""

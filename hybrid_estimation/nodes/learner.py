@@ -126,7 +126,9 @@ class LearnerNode(FittingNode):
 
     async def _relearn(self, logs: Sequence[str], watch: Watcher | None = None) -> str:
         active = self._store.active
-        work = partial(relearn, self.flights(logs), active, self._learning, self._vetting)
+        work = partial(
+            relearn, self.flights(logs), self.reading, active, self._learning, self._vetting
+        )
         return self._follow(await self.fit(work, watch), active)
 
     async def _try(self, trial: _OnTrial) -> str:

@@ -73,8 +73,7 @@ class OnlineLearnerNode(FittingNode):
     def stop(self) -> None:
         super().stop()
         if self.update:
-            self.update.stop("the node is shutting down")
-            self.update.wait()
+            self.update.abandon()
 
     def _advance(self) -> None:
         """Collect the last update of the automaton and start the next, in another process."""
@@ -126,7 +125,7 @@ class OnlineLearnerNode(FittingNode):
         return reply(response, "frozen" if self._frozen else "learning")
 
     async def _fit(self, request: FitMobility.Request, response: Any) -> FitMobility.Response:
-        settings = asdict(MobilitySettings.pick(self.settings))
+        settings = asdict(MobilitySettings.pick(self.settings)) | self.reading
         try:
             estimate = await self.fit(partial(mobility, self.flights(request.logs), **settings))
         except (InputError, OSError) as error:

@@ -17,7 +17,6 @@ from hybrid_estimation.flight.samples import Samples
 from hybrid_estimation.nodes import played
 from hybrid_estimation.nodes.base import Health, SuiteNode
 from hybrid_estimation.nodes.inbox import SILENCE, Arrival
-from hybrid_estimation.nodes.places import NAMESPACE
 from hybrid_estimation.nodes.qos import LATCHED, STREAM_IN
 from hybrid_estimation.sensors.adapter import Adapter
 from hybrid_estimation.sensors.discovery import default_sources, find_sources, versioned_topic
@@ -39,32 +38,26 @@ class Sensing:
 
     def __init__(self, node: SuiteNode) -> None:
         self._node, self._inbox = node, node.inbox
-        self._settings = SourceSettings.pick(node.settings)
+        self._settings = SourceSettings.pick(node.settings | node.named_topics())
         self._roles = _ROLES[node.settings["source"]]
         self._adapter = Adapter()
         self._chosen: dict[str, Source] = {}
         self._faults: dict[str, str] = {}
-        self._named: set[str] = set()
+        self._named = set(node.named_topics().values())
+        self._under = node.sensor_prefix()
         self._began = time.monotonic()
-        own = node.get_namespace()
-        self._under = "/" + (node.settings["sensor_namespace"] or own.removesuffix(NAMESPACE))
-        self._under = "/" + "".join(f"{part}/" for part in self._under.split("/") if part)
         if node.settings["from_player"]:
             for source in played.SOURCES:
                 self._subscribe(source)
             return
         for source in default_sources(self._settings):
-            named = getattr(self._settings, f"{source.role}_topic")
-            if source.role in self._roles and (named or self._settings.bridge != "auto"):
-                topic = named if named.startswith("/") else self._under + source.topic.lstrip("/")
-                self._subscribe(replace(source, topic=topic), versioned=not named)
-        named_topics: dict[str, Any] = {
-            f"{role}_topic": source.topic
-            for role, source in self._chosen.items()
-            if getattr(self._settings, f"{role}_topic")
-        }
-        self._settings = replace(self._settings, **named_topics)
-        self._named = set(named_topics.values())
+            if source.role not in self._roles:
+                continue
+            if source.topic in self._named:
+                self._subscribe(source)
+            elif self._settings.bridge != "auto":
+                topic = self._under + source.topic.lstrip("/")
+                self._subscribe(replace(source, topic=topic), versioned=True)
         node.every(_LOOK_EVERY, self._discover)
 
     def samples(self, arrivals: list[Arrival]) -> Iterator[Samples]:

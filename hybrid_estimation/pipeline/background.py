@@ -12,7 +12,7 @@ from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 from typing import Any, Generic, TypeVar
 
-from hybrid_estimation.errors import InputError
+from hybrid_estimation.errors import InputError, InstallError, advising_on_imports
 
 Result = TypeVar("Result")
 
@@ -61,8 +61,9 @@ class Job(Generic[Result]):
         self.failure = reason
         self._process.kill()
 
-    def wait(self) -> None:
-        """Block until the job is done and its process is gone."""
+    def abandon(self) -> None:
+        """Stop the job, and block until its process is gone."""
+        self.stop("the node is shutting down")
         self._listener.join()
 
     def _listen(self, work: Callable[..., Result]) -> None:
@@ -106,6 +107,7 @@ def serve(descriptor: int) -> None:
         return
     threading.Thread(target=die_with_parent, daemon=True).start()
     try:
-        send("result", work(progress=lambda stage, share: send("progress", (stage, share))))
-    except (InputError, OSError) as error:
+        with advising_on_imports():
+            send("result", work(progress=lambda stage, share: send("progress", (stage, share))))
+    except (InputError, InstallError, OSError) as error:
         send("failure", str(error))

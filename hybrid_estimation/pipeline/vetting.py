@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -42,16 +43,20 @@ class Verdict:
 
 def relearn(
     flights: Sequence[PathLike | Track],
+    reading: Mapping[str, Any],
     active: AircraftModel,
     learning: LearningSettings,
     vetting: VettingSettings,
     progress: Progress = no_progress,
 ) -> Verdict:
-    """Fit a model to the start of each flight, and judge it on the end."""
+    """Fit a model to the start of each flight, and judge it on the end.
+
+    ``reading`` holds the settings by which those that are paths are read.
+    """
     fitted: list[Track] = []
     trials: list[Trial] = []
     for flight in flights:
-        found = flights_of(flight, {"jobs": 1})
+        found = flights_of(flight, reading)
         stretches = [stretch for track in found for stretch in track.segments()]
         left = round((1 - vetting.held_out) * sum(map(len, stretches)))
         for stretch in stretches:

@@ -12,9 +12,16 @@ from hybrid_estimation.settings.windows import WindowSettings
 LEARNERS = ("learner", "online_learner")
 GRAPH = ("fusion", "tracker", "windowing", *LEARNERS)
 
-_FITTING = (LearningSettings, nodes.MemorySettings, nodes.StoreSettings)
+_READING = (nodes.VehicleSettings, LogSettings, FusionSettings)
+_FITTING = (LearningSettings, nodes.MemorySettings, nodes.StoreSettings, *_READING)
 NODE_GROUPS: dict[str, tuple[type[Settings], ...]] = {
-    "fusion": (SourceSettings, FusionSettings, nodes.FusionNodeSettings, nodes.FrameSettings),
+    "fusion": (
+        nodes.VehicleSettings,
+        SourceSettings,
+        FusionSettings,
+        nodes.FusionNodeSettings,
+        nodes.FrameSettings,
+    ),
     "tracker": (
         TrackingSettings,
         nodes.TrackerNodeSettings,
@@ -22,9 +29,10 @@ NODE_GROUPS: dict[str, tuple[type[Settings], ...]] = {
         nodes.FrameSettings,
     ),
     "windowing": (WindowSettings, nodes.FrameSettings),
-    "learner": (*_FITTING, nodes.VettingSettings),
+    "learner": (*_FITTING, nodes.VettingSettings, nodes.LearnerNodeSettings),
     "online_learner": (*_FITTING, nodes.CandidateSettings, MobilitySettings),
     "player": (nodes.PlayerNodeSettings, nodes.PlayerSettings, LogSettings, FusionSettings),
+    "recorder": (nodes.VehicleSettings, SourceSettings, nodes.StoreSettings),
     "observer": (),
 }
 ALL_GROUPS = tuple(dict.fromkeys(group for groups in NODE_GROUPS.values() for group in groups))

@@ -14,12 +14,18 @@ class FrameSettings(Settings):
 
 
 @dataclass(frozen=True)
-class FusionNodeSettings(Settings):
-    """Where the fusion node listens, and what it publishes."""
+class VehicleSettings(Settings):
+    """Which vehicle's sensors are ours."""
 
     sensor_namespace: str = setting(
         "", "where to look for sensors; if empty, the node's namespace less /hybrid_estimation"
     )
+
+
+@dataclass(frozen=True)
+class FusionNodeSettings(Settings):
+    """What the fusion node listens to, and what it publishes."""
+
     from_player: bool = setting(False, "listen to the log player instead of a vehicle")
     pose_rate: float = setting(
         50.0, "most odometry messages a second; each costs CPU", unit="Hz", low=1.0, high=1000.0
@@ -46,7 +52,19 @@ class StoreSettings(Settings):
     model_folder: str = setting("", "folder for save_model and load_model; <store>/saved if empty")
     log_folder: str = setting("", "folder of the logs that requests name; <store>/logs if empty")
     model: str = setting("", "model file to start with, in place of the stored one")
+    launch_id: str = setting(
+        "", "set by the launch files: a node that restarts under it ignores the model parameter"
+    )
     history: int = setting(50, "models kept for rollback", low=2, high=10_000)
+
+
+@dataclass(frozen=True)
+class LearnerNodeSettings(Settings):
+    """Whose model counts when the learner and the tracker meet."""
+
+    follow_tracker: bool = setting(
+        False, "start from the tracker's model, not the stored one, as a ground station must"
+    )
 
 
 @dataclass(frozen=True)
@@ -104,3 +122,4 @@ class PlayerNodeSettings(Settings):
     """What the player's own executable plays."""
 
     log: str = setting("", "the log to play")
+    recorded: bool = setting(False, "begin only once a recorder listens too")

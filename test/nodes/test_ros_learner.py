@@ -111,6 +111,14 @@ def test_the_action_learns_from_named_logs_with_progress_and_cancel(rig, survey)
     assert status == GoalStatus.STATUS_ABORTED and "absent.csv" in result.message
 
 
+def test_logs_are_read_with_the_settings_of_fusion(rig, hop):
+    (rig.store / "logs").mkdir(parents=True)
+    hop.save(rig.store / "logs" / "hop")
+    rig.graph("learner", "online_learner", sensor_namespace="rover", fix_topic="fix")
+    for service, kind in (("relearn", Relearn), ("fit_mobility", FitMobility)):
+        assert "fix_topic /rover/fix has no" in rig.call(service, kind, logs=["hop"]).message
+
+
 def test_a_fit_that_overruns_is_stopped(rig, survey):
     rig.graph("windowing", "learner", fit_timeout=0.1)
     rig.fly(survey, "windowing", "learner")
