@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from rclpy.action import ActionServer, CancelResponse
@@ -17,10 +16,11 @@ from hybrid_estimation.flight.track import Track
 from hybrid_estimation.nodes.base import Health, reply
 from hybrid_estimation.nodes.fitting import FittingNode, Watcher
 from hybrid_estimation.nodes.messages import model_message, stamp_of
+from hybrid_estimation.nodes.models import IN_USE, mark_taken, named_model, received_model
 from hybrid_estimation.nodes.places import inside
 from hybrid_estimation.nodes.qos import LATCHED
 from hybrid_estimation.pipeline.background import Job
-from hybrid_estimation.pipeline.store import ModelStore, load_aircraft, parse_aircraft
+from hybrid_estimation.pipeline.store import ModelStore, load_aircraft
 from hybrid_estimation.pipeline.vetting import Verdict, relearn, try_candidate
 from hybrid_estimation.settings.learning import LearningSettings
 from hybrid_estimation.settings.nodes import VettingSettings
@@ -52,10 +52,8 @@ class LearnerNode(FittingNode):
         self._relearned = 0.0  # s of flight at the last periodic relearn
         self._last = "none"
         self._model = self.create_publisher(Model, "model", LATCHED)
-        if self.settings["model"]:
-            self._store.activate(load_aircraft(Path(self.settings["model"]).expanduser()))
-        if self._store.used:
-            self._announce()
+        self._leading = False  # whether the tracker has been told which model to use
+        self._resume()
         self.create_subscription(Model, "model_in_use", self._adopt, LATCHED)
         if self._vetting.accept_candidates:
             self.create_subscription(Model, "candidate", self._receive_candidate, LATCHED)
@@ -87,6 +85,15 @@ class LearnerNode(FittingNode):
         super().stop()
         self._action.destroy()
         self._store.close()
+
+    def _resume(self) -> None:
+        if named := named_model(self):
+            self._activate(named)
+            mark_taken(self)
+        elif not self.settings["follow_tracker"]:
+            self._store.catch_up(self.folder("store") / IN_USE)
+            if self._store.used:
+                self._announce()
 
     def _serve(self, kind: Any, name: str, act: Callable[[Any], Awaitable[str]]) -> None:
         async def respond(request: Any, response: Any) -> Any:
@@ -178,8 +185,8 @@ class LearnerNode(FittingNode):
         return f"loaded {path}"
 
     def _adopt(self, message: Model) -> None:
-        """A learner with no history starts from the tracker's model, so as not to displace it."""
-        if not self._store.used and (model := self._parse(message)):
+        """Start from the tracker's model, unless we lead: joining must not displace it."""
+        if not self._leading and (model := received_model(self, message)):
             try:
                 self._activate(model)
             except OSError as error:
@@ -189,20 +196,17 @@ class LearnerNode(FittingNode):
         """Put a candidate on trial once we hold its data, so that only later points judge it."""
         self.inbox.drain()
         flight = None if self.trial else self.memory.flight()
-        if flight and stamp_of(message) in flight.stamps and (model := self._parse(message)):
+        if (
+            flight
+            and stamp_of(message) in flight.stamps
+            and (model := received_model(self, message))
+        ):
             self.trial = _OnTrial(model, self.memory.total, self.memory.flown)
-
-    def _parse(self, message: Model) -> AircraftModel | None:
-        try:
-            return parse_aircraft(message.json)
-        except InputError as error:
-            self.dropped["malformed model"] += 1
-            self.get_logger().warning(f"a model was refused: {error}")
-            return None
 
     def _activate(self, model: AircraftModel) -> None:
         self._store.activate(model)  # on disk first: a crash then loses nothing that was flown with
         self._announce()
 
     def _announce(self) -> None:
+        self._leading = self._store.used
         self._model.publish(model_message(self._store.active, self.get_clock().now().nanoseconds))

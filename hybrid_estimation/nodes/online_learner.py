@@ -16,12 +16,12 @@ from hybrid_estimation.learning.online import OnlineLearner
 from hybrid_estimation.nodes.base import Health, reply
 from hybrid_estimation.nodes.fitting import FittingNode
 from hybrid_estimation.nodes.messages import model_message, set_stamp
+from hybrid_estimation.nodes.models import received_model
 from hybrid_estimation.nodes.qos import KEPT_WINDOWS, LATCHED
 from hybrid_estimation.pipeline.background import Job
 from hybrid_estimation.pipeline.candidates import Advance, advance
 from hybrid_estimation.pipeline.memory import FlightMemory
 from hybrid_estimation.pipeline.mobility import OnlineMobility, mobility
-from hybrid_estimation.pipeline.store import parse_aircraft
 from hybrid_estimation.settings.learning import LearningSettings
 from hybrid_estimation.settings.mobility import MobilitySettings
 from hybrid_estimation_msgs.msg import MobilityEstimate, Model
@@ -104,10 +104,7 @@ class OnlineLearnerNode(FittingNode):
 
     def _follow(self, message: Model) -> None:
         """Build on the active model, unless it is one of our own candidates."""
-        try:
-            model = parse_aircraft(message.json)
-        except InputError:
-            self.dropped["malformed model"] += 1
+        if not (model := received_model(self, message)):
             return
         known, self._active = self._active, model if model.automaton else None
         if self._active != known and model.model_id not in self._offered:

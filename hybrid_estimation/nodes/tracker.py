@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 from geometry_msgs.msg import PoseStamped
@@ -23,6 +22,7 @@ from hybrid_estimation.nodes.messages import (
     set_stamp,
     set_xyz,
 )
+from hybrid_estimation.nodes.models import IN_USE, mark_taken, named_model
 from hybrid_estimation.nodes.points import PointNode
 from hybrid_estimation.nodes.qos import LATCHED, STREAM_OUT
 from hybrid_estimation.pipeline.store import load_aircraft, parse_aircraft
@@ -38,7 +38,7 @@ class TrackerNode(PointNode):
     NAME = "tracker"
 
     def start(self) -> None:
-        self._copy = self.folder("store") / "in_use.json"
+        self._copy = self.folder("store") / IN_USE
         self._writer = ThreadPoolExecutor(1)  # a disk may stall for longer than a fix's period
         self._refusal = ""
         self._model = self._first_model()
@@ -91,8 +91,9 @@ class TrackerNode(PointNode):
 
     def _first_model(self) -> AircraftModel:
         """The model that was named, else the last one in use: the learner may be out of reach."""
-        if self.settings["model"]:
-            return load_aircraft(Path(self.settings["model"]).expanduser())
+        if named := named_model(self):
+            self._writer.submit(self._keep, named)
+            return named
         try:
             return load_aircraft(self._copy) if self._copy.exists() else default_model()
         except InputError as error:
@@ -124,6 +125,7 @@ class TrackerNode(PointNode):
         try:
             self._copy.parent.mkdir(parents=True, exist_ok=True)
             save_model(model, self._copy)
+            mark_taken(self)
         except OSError as error:
             self._refusal = f"the model in use could not be stored: {error}"
 

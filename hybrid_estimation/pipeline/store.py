@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import fcntl
 import logging
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from hybrid_estimation.automaton.aircraft import AircraftModel, default_model
@@ -56,6 +58,13 @@ class ModelStore:
         for old in self._files("json")[: -self._limit] + self._files("undone")[: -self._limit]:
             old.unlink()
 
+    def catch_up(self, copy: Path) -> None:
+        """Activate the model in this file if it is new here, as when another learner made it."""
+        with suppress(ModelError):
+            model = load_aircraft(copy)
+            if model not in (self.active, default_model()) and model not in self._models():
+                self.activate(model)
+
     def roll_back(self) -> None:
         """Return to the model before the active one. The undone file stays, under a new ending."""
         files = self._files("json")
@@ -71,6 +80,11 @@ class ModelStore:
 
     def _files(self, ending: str = "*") -> list[Path]:
         return sorted(self.folder.glob(f"{'[0-9]' * 8}.{ending}"))
+
+    def _models(self) -> Iterator[AircraftModel]:
+        for path in reversed(self._files()):
+            with suppress(ModelError):
+                yield load_aircraft(path)
 
     def _newest(self) -> AircraftModel:
         for path in reversed(self._files("json")):

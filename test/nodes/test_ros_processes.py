@@ -3,14 +3,18 @@
 import os
 import signal
 import time
+from dataclasses import replace
 
 import psutil
 import pytest
 
 from benchmarks.ros_kills import kill_repeatedly
 from benchmarks.ros_rig import command, until
+from hybrid_estimation.automaton.aircraft import default_model
 from hybrid_estimation.automaton.model_file import save_model
-from hybrid_estimation.nodes.qos import LATCHED
+from hybrid_estimation.nodes.graph import Graph
+from hybrid_estimation.nodes.qos import LATCHED, WINDOWS
+from hybrid_estimation.pipeline.store import ModelStore
 from hybrid_estimation.simulation.flights import simulate
 from hybrid_estimation_msgs import msg
 from hybrid_estimation_msgs.srv import LoadModel, Relearn, Rollback
@@ -69,6 +73,44 @@ def test_the_tracker_resumes_alone_and_a_new_ground_station_adopts_its_model(rig
     rig.graph("learner", store=str(rig.folder / "another laptop"))
     models = rig.listen("model", msg.Model, LATCHED)
     assert until(lambda: models)[0].model_id == learned.model_id
+
+
+def test_a_ground_station_with_an_older_history_does_not_displace_the_model(rig, learned):
+    laptop = ModelStore(rig.folder / "laptop" / "history", limit=4)
+    laptop.activate(old := replace(default_model(), forecast_spread=2.0))
+    laptop.close()
+    save_model(learned, rig.folder / "model.json")
+    rig.graph("tracker", model=str(rig.folder / "model.json"))
+    rig.graph("learner", store=str(rig.folder / "laptop"), follow_tracker=True)
+    models = rig.listen("model", msg.Model, WINDOWS)
+    assert until(lambda: models)[0].model_id == learned.model_id
+    assert rig.call("rollback", Rollback).model_id == old.model_id
+    rig.report("tracker", lambda status: status.facts["model_id"] == old.model_id)
+
+
+def test_the_last_model_in_use_outlives_a_flight_without_the_learner(rig, learned):
+    save_model(replace(default_model(), forecast_spread=2.0), rig.folder / "old.json")
+    save_model(learned, rig.folder / "new.json")
+    for nodes, name in ((["learner"], "old.json"), (["tracker"], "new.json")):
+        with Graph(nodes, {"model": str(rig.folder / name)}):
+            pass
+    rig.graph("tracker", "learner")
+    assert rig.report("learner").facts["model_id"] == learned.model_id
+    assert rig.report("tracker").facts["model_id"] == learned.model_id
+
+
+def test_the_named_model_is_taken_once_in_each_launch(rig, learned):
+    (rig.store / "saved").mkdir(parents=True)
+    save_model(learned, rig.store / "saved" / "learned.json")
+    save_model(named := replace(default_model(), forecast_spread=2.0), rig.folder / "named.json")
+    given = {"model": str(rig.folder / "named.json"), "launch_id": "first"}
+    with Graph(["tracker", "learner"], given):
+        rig.call("load_model", LoadModel, name="learned.json")
+        rig.report("tracker", lambda status: status.facts["model_id"] == learned.model_id)
+    for launch_id, expected in (("first", learned), ("second", named)):
+        for node in ("tracker", "learner"):
+            with Graph([node], given | {"launch_id": launch_id}):
+                assert rig.report(node).facts["model_id"] == expected.model_id
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])

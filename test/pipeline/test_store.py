@@ -3,6 +3,7 @@ from dataclasses import replace
 import pytest
 
 from hybrid_estimation.automaton.aircraft import default_model
+from hybrid_estimation.automaton.model_file import save_model
 from hybrid_estimation.errors import InputError
 from hybrid_estimation.nodes.places import inside
 from hybrid_estimation.pipeline.store import ModelStore
@@ -30,6 +31,21 @@ def test_history_survives_a_restart_and_rolls_back_in_order(tmp_path):
     with pytest.raises(InputError, match="no earlier model"):
         store.roll_back()
     assert reopened(store).used
+
+
+def test_only_a_copy_that_is_new_to_the_history_is_caught_up_with(tmp_path):
+    store, copy = ModelStore(tmp_path / "history", limit=4), tmp_path / "copy.json"
+    for model in MODELS[:3]:
+        store.activate(model)
+    store.roll_back()
+    store.catch_up(copy)
+    for behind in (default_model(), MODELS[0], MODELS[2]):
+        save_model(behind, copy)
+        store.catch_up(copy)
+        assert store.active == MODELS[1]
+    save_model(MODELS[3], copy)
+    store.catch_up(copy)
+    assert reopened(store).active == MODELS[3]
 
 
 def test_history_is_bounded(tmp_path):
