@@ -19,7 +19,16 @@ DIRECTIVES = {
     "cdivision": True,
     "initializedcheck": False,
 }
-NODES = ("fusion", "windowing", "learner", "online_learner", "tracker", "graph", "player")
+NODES = (
+    "fusion",
+    "windowing",
+    "learner",
+    "online_learner",
+    "tracker",
+    "graph",
+    "player",
+    "recorder",
+)
 COMMANDS = [f"hybrid-estimation = {PACKAGE}.cli.main:main"]
 if os.environ.get("AMENT_PREFIX_PATH"):  # without ROS, these names would only clutter PATH
     COMMANDS += [f"{node} = {PACKAGE}.nodes.executables:{node}" for node in NODES]

@@ -1,6 +1,6 @@
 """A simulated log as each autopilot bridge would publish it: rows of stamp, topic and message."""
 
-from geometry_msgs.msg import TwistStamped
+from geometry_msgs.msg import PoseStamped, TwistStamped
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import Imu, NavSatFix
 
@@ -68,6 +68,28 @@ def px4(log):
         east, north, up = log.velocities.velocity[k].tolist()
         fix.vel_n_m_s, fix.vel_e_m_s, fix.vel_d_m_s = north, east, -up
         yield stamp, "/fmu/out/vehicle_gps_position", fix
+
+
+def ardupilot_estimates(flight):
+    """The truth, as the autopilot's own estimate."""
+    from geographic_msgs.msg import GeoPoseStamped
+
+    truth = flight.truth_at(flight.log.fixes.stamps)
+    for k, stamp in enumerate(truth.stamps):
+        pose, twist = PoseStamped(), TwistStamped()
+        set_stamp(pose.header.stamp, stamp)
+        twist.header = pose.header
+        set_xyz(pose.pose.position, truth.position[k])
+        set_xyz(pose.pose.orientation, truth.attitude[k, 1:])
+        pose.pose.orientation.w = float(truth.attitude[k, 0])
+        set_xyz(twist.twist.linear, truth.velocity[k])
+        geopose = GeoPoseStamped(header=pose.header)
+        place = flight.origin.to_geodetic(truth.position[k]).tolist()
+        point = geopose.pose.position
+        point.latitude, point.longitude, point.altitude = place
+        yield stamp, "/ap/twist/filtered", twist
+        yield stamp, "/ap/pose/filtered", pose
+        yield stamp, "/ap/geopose/filtered", geopose
 
 
 def fly(rig, rows, qos=None, vehicle="", subscribers=1):

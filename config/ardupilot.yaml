@@ -1,11 +1,8 @@
 # ArduPilot's own DDS (AP_DDS). Under the vehicle's namespace, the fusion node reads
 #   ap/imu/experimental/data and ap/navsat,
-# or with source:=odometry, ap/{pose,twist,geopose}/filtered, which needs geographic_msgs.
+# or with source:=odometry, ap/{pose,twist,geopose}/filtered.
 # It sends no GNSS velocity, barometer or compass.
+# With DDS_USE_NS=1 the topics are under /ap/v<system id>: launch with vehicle:=ap/v2 for system 2.
 /**:
   ros__parameters:
     bridge: ardupilot
-    # With DDS_USE_NS=1 and several vehicles, name this one's topics:
-    # sensor_namespace: /ap/v2
-    # imu_topic: /ap/v2/imu/experimental/data
-    # fix_topic: /ap/v2/navsat

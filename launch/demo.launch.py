@@ -4,6 +4,7 @@ from launch.actions import ExecuteProcess
 from launch_ros.substitutions import ExecutableInPackage
 
 from hybrid_estimation.nodes import launching
+from hybrid_estimation.nodes.launch_arguments import described
 
 ARGUMENTS = ("log", "rate", "output", "rviz")
 
@@ -21,4 +22,4 @@ def build(given):
 
 
 def generate_launch_description():
-    return launching.described(build, ARGUMENTS, log="", rate="0")
+    return described(build, ARGUMENTS, log="", rate="0")

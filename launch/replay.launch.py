@@ -1,14 +1,17 @@
 """The graph fed from a log, on simulated time, on localhost and with an empty store."""
 
+import os
+
 from launch.actions import ExecuteProcess
 
 from hybrid_estimation.nodes import launching
+from hybrid_estimation.nodes.launch_arguments import described
 from hybrid_estimation.settings.graph import GRAPH
 
 ARGUMENTS = (
     *("log", "player", "rate", "loop", "exit_at_end", "bridge", "source", "vehicle"),
     *("single_process", "params_file", "model", "store", "publish_tf"),
-    *("record", "record_folder", "rviz"),
+    *("record", "log_folder", "rviz"),
 )
 
 
@@ -16,10 +19,12 @@ def player(given):
     loop = given["loop"] == "true"
     if given["player"] == "own":
         settings = {"log": given["log"], "rate": float(given["rate"]), "loop": loop}
+        settings["recorded"] = given["record"] == "true"
         return launching.node("player", given, settings)
-    command = ["ros2", "bag", "play", given["log"], "--clock", "--disable-keyboard-controls"]
+    command = ["ros2", "bag", "play", os.path.expanduser(given["log"]), "--rate", given["rate"]]
     # The delay lets fusion find the topics. A recording's own outputs would mix with the new ones.
-    command += ["--rate", given["rate"], "--delay", "5", "--exclude-regex", "/hybrid_estimation/"]
+    command += ["--clock", "--disable-keyboard-controls", "--delay", "5"]
+    command += ["--exclude-regex", "/hybrid_estimation/|^/diagnostics$"]
     return ExecuteProcess(cmd=command + ["--loop"] * loop, output="screen")
 
 
@@ -31,7 +36,7 @@ def build(given):
         *launching.isolated(),
         removal,
         *launching.nodes(GRAPH, given, from_player=given["player"] == "own", **settings),
-        *launching.recorder(given, on_board=False),
+        *launching.recorder(given, **settings),
         *launching.rviz(given, use_sim_time=True),
         launching.ending_with(playing, always=given["exit_at_end"] == "true"),
         playing,
@@ -39,4 +44,4 @@ def build(given):
 
 
 def generate_launch_description():
-    return launching.described(build, ARGUMENTS)
+    return described(build, ARGUMENTS)

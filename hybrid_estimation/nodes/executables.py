@@ -6,13 +6,20 @@ import importlib
 import itertools
 import logging
 import os
+import shutil
 import signal
 import sys
+from collections.abc import Callable
+from typing import TYPE_CHECKING
 
-from hybrid_estimation.errors import InputError
+from hybrid_estimation.errors import InputError, InstallError, advising_on_imports
 from hybrid_estimation.nodes.domains import localhost_only
 from hybrid_estimation.settings.graph import GRAPH
 
+if TYPE_CHECKING:
+    from hybrid_estimation.nodes.graph import Graph
+
+CANNOT_START = 2  # the exit status of a node that another try would not help
 STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM}
 _MISSING = {
     "rclpy": (
@@ -37,25 +44,44 @@ def require_ros() -> None:
             raise InputError(f"{advice}\n({error})") from None
 
 
-def _run(*names: str) -> int:
+def _run(*names: str, act: Callable[[Graph], None] | None = None) -> int:
+    """Spin these nodes until a signal comes, or else ``act`` on them. Returns the exit status."""
     # Before any thread starts, so that signals wait for the main thread to collect them.
     signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
     for library in ("OPENBLAS", "OMP", "MKL"):
         os.environ.setdefault(f"{library}_NUM_THREADS", "1")
+    status = CANNOT_START
     try:
         require_ros()
-        from hybrid_estimation.nodes.graph import Graph, RosNotes
+        with advising_on_imports():
+            from hybrid_estimation.nodes.graph import Graph, RosNotes
 
-        notes = logging.getLogger("hybrid_estimation")
-        notes.addHandler(RosNotes())
-        notes.setLevel(logging.INFO)
-        with Graph(names, arguments=sys.argv) as running:
-            while running.alive and not signal.sigtimedwait(STOP_SIGNALS, 0.25):
-                pass
-    except (InputError, OSError) as error:
+            notes = logging.getLogger("hybrid_estimation")
+            notes.addHandler(RosNotes())
+            notes.setLevel(logging.INFO)
+            graph = Graph(names, arguments=sys.argv)
+            status = 1
+            (act or _spin)(graph)
+    except (InputError, InstallError, OSError) as error:
         print(f"hybrid_estimation: {error}", file=sys.stderr)
-        return 2
+        return status
     return 0
+
+
+def _spin(graph: Graph) -> None:
+    with graph:
+        while graph.alive and not signal.sigtimedwait(STOP_SIGNALS, 0.25):
+            pass
+
+
+def _record(graph: Graph) -> None:
+    with graph:
+        command = graph.nodes["recorder"].command()
+    if not shutil.which(command[0]):
+        raise InstallError("recording needs the ros2 command, with the package rosbag2")
+    if not signal.sigpending() & STOP_SIGNALS:
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
+        os.execvp(command[0], command)
 
 
 def fusion() -> int:
@@ -90,3 +116,7 @@ def graph() -> int:
 def player() -> int:
     os.environ.update(localhost_only())  # in the caller's domain, where its graph is
     return _run("player")
+
+
+def recorder() -> int:
+    return _run("recorder", act=_record)

@@ -1,11 +1,12 @@
-"""What the launch files share. It needs ``launch_ros``, so nothing else imports it."""
+"""The launch files' actions. They need ``launch_ros``, so nothing else imports them."""
 
 from __future__ import annotations
 
+import itertools
+import secrets
 import shutil
 import tempfile
-import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,80 +15,15 @@ from launch.event_handlers import OnProcessExit, OnShutdown
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
-from hybrid_estimation.errors import SettingError
+from hybrid_estimation.errors import InputError, SettingError
 from hybrid_estimation.nodes.domains import isolation
-from hybrid_estimation.nodes.places import NAMESPACE, default_store
-from hybrid_estimation.sensors.discovery import MESSAGE_TYPES
-from launch import LaunchDescription, actions
+from hybrid_estimation.nodes.executables import CANNOT_START
+from hybrid_estimation.nodes.launch_arguments import Given
+from hybrid_estimation.nodes.places import NAMESPACE
+from launch import actions
 
 PACKAGE = "hybrid_estimation"
-Given = Mapping[str, str]
-
-_SWITCH = ("true", "false")
-# The default, description and choices of each argument. An empty one leaves params_file in charge.
-_ARGUMENTS: dict[str, tuple[str | None, str, Sequence[str] | None]] = {
-    "vehicle": ("", "namespace of the vehicle; the nodes run in <vehicle>/hybrid_estimation", None),
-    "bridge": (
-        "auto",
-        "preset for the autopilot's topics; auto finds them on the graph",
-        ("auto", "mavros", "px4", "ardupilot"),
-    ),
-    "source": (
-        "",
-        "auto fuses the raw sensors; odometry is the autopilot's estimate; fixes is GNSS alone",
-        ("", "auto", "odometry", "fixes"),
-    ),
-    "single_process": ("true", "run the nodes in one process, which saves memory", _SWITCH),
-    "learn": ("true", "run the learners here; false if a ground station does", _SWITCH),
-    "params_file": ("", "parameters for every node; see config/parameters.yaml", None),
-    "model": ("", "model file to start with, in place of the stored one", None),
-    "store": ("", "folder of the active model and its history", None),
-    "publish_tf": ("false", "send the fused pose on /tf", _SWITCH),
-    "record": ("false", "record the sensors and the outputs with ros2 bag", _SWITCH),
-    "record_folder": ("", "where recordings go; <store>/logs on board, else here", None),
-    "rviz": ("false", "show the track, forecast, mode and guards in RViz", _SWITCH),
-    "log": (None, "a log file or bag folder", None),
-    "player": ("own", "own plays any log; rosbag runs ros2 bag play", ("own", "rosbag")),
-    "rate": ("1", "speed against real time; for our own player, 0 is flat out", None),
-    "loop": ("false", "start again at the end of the log", _SWITCH),
-    "exit_at_end": ("false", "stop the graph when the log ends", _SWITCH),
-    "output": ("demo", "folder for the picture and the model", None),
-}
-_RECORDED = (
-    "track_point",
-    "odometry",
-    "mode_posterior",
-    "estimate",
-    "forecast",
-    "next_switch",
-    "model_in_use",
-    "mobility",
-)
-
-
-def described(
-    build: Callable[[Given], list[Any]], names: Sequence[str], **defaults: str
-) -> LaunchDescription:
-    """A launch file with these arguments, whose actions ``build`` makes from their values."""
-    declared = []
-    for name in names:
-        default, description, choices = _ARGUMENTS[name]
-        declared.append(
-            actions.DeclareLaunchArgument(
-                name,
-                default_value=defaults.get(name, default),
-                description=description,
-                choices=choices,
-            )
-        )
-
-    def expand(context: Any) -> list[Any]:
-        return build({name: context.launch_configurations[name] for name in names})
-
-    # In a group, so that one vehicle's arguments do not leak into the next one's defaults.
-    return LaunchDescription(
-        [actions.GroupAction([*declared, actions.OpaqueFunction(function=expand)])]
-    )
+_PARAMETERS = ("source", "model", "store", "log_folder")  # arguments that are passed on as they are
 
 
 def namespace(given: Given) -> str:
@@ -104,7 +40,7 @@ def node(executable: str, given: Given, settings: Mapping[str, Any], **options: 
         files.append(Path(given["params_file"]).expanduser())
         if not files[-1].is_file():  # launch would only warn, and fly on the defaults
             raise SettingError(f"params_file {files[-1]} does not exist")
-    values: dict[str, Any] = {k: given[k] for k in ("source", "model", "store") if given.get(k)}
+    values: dict[str, Any] = {k: given[k] for k in _PARAMETERS if given.get(k)}
     if given.get("publish_tf") == "true":
         values["publish_tf"] = True
     typed = {
@@ -123,10 +59,26 @@ def node(executable: str, given: Given, settings: Mapping[str, Any], **options: 
 
 def nodes(names: Sequence[str], given: Given, **settings: Any) -> list[Node]:
     """These nodes, in one process or several. One that dies is started again."""
-    options = {"respawn": True, "respawn_delay": 2.0}
+    settings["launch_id"] = f"launch_{secrets.token_hex(8)}"
+
+    def kept_alive(executable: str, *arguments: str) -> Node:
+        lives = itertools.count()
+
+        def ended(event: Any, _: Any) -> None:
+            if next(lives) == 0 and event.returncode == CANNOT_START:
+                raise InputError(f"{executable} cannot start, for the reason above")
+
+        options = {"respawn": True, "respawn_delay": 2.0, "on_exit": ended}
+        return node(executable, given, settings, arguments=list(arguments), **options)
+
     if given.get("single_process") == "true":
-        return [node("graph", given, settings, arguments=list(names), **options)]
-    return [node(name, given, settings, **options) for name in names]
+        return [kept_alive("graph", *names)]
+    return [kept_alive(name) for name in names]
+
+
+def recorder(given: Given, **settings: Any) -> list[Node]:
+    """``ros2 bag record`` of this vehicle's sensors and our outputs, if it was asked for."""
+    return [node("recorder", given, settings)] if given["record"] == "true" else []
 
 
 def rviz(given: Given, use_sim_time: bool = False) -> list[Node]:
@@ -142,23 +94,6 @@ def rviz(given: Given, use_sim_time: bool = False) -> list[Node]:
             parameters=[{"use_sim_time": use_sim_time}],
         )
     ]
-
-
-def recorder(given: Given, on_board: bool) -> list[actions.ExecuteProcess]:
-    """``ros2 bag record`` of this vehicle's sensors and our outputs, if it was asked for."""
-    if given["record"] != "true":
-        return []
-    ours = namespace(given)
-    logs = Path(given["store"] or default_store(ours)) / "logs" if on_board else Path()
-    folder = Path(given["record_folder"] or logs).expanduser()
-    stem = time.strftime("flight_%Y-%m-%d_%H-%M-%S")
-    # A computer with no clock battery starts at the same time on every boot.
-    name = stem + "_again" * len(list(folder.glob(f"{stem}*")))
-    command = ["ros2", "bag", "record", "--disable-keyboard-controls"]
-    command += ["--output", str(folder / name), "--topic-types", *sorted(MESSAGE_TYPES)]
-    command += ["--regex", f"^({ours}/({'|'.join(_RECORDED)}|played/.*)|/diagnostics)$"]
-    command += ["--exclude-regex", f"^(?!{ours.removesuffix(NAMESPACE)}/|/diagnostics$)"]
-    return [actions.ExecuteProcess(cmd=command, output="screen")]
 
 
 def isolated() -> list[Any]:
@@ -179,11 +114,12 @@ def temporary_store() -> tuple[str, actions.RegisterEventHandler]:
 
 
 def ending_with(process: Any, always: bool) -> actions.RegisterEventHandler:
-    """Stop everything when the process fails or, if ``always``, when it ends."""
+    """Fail when the process fails and, if ``always``, stop when it ends."""
 
     def ended(event: Any, context: Any) -> list[Any]:
-        stop = (always or event.returncode) and not context.is_shutdown
-        return [actions.Shutdown()] if stop else []
+        if event.returncode and not context.is_shutdown:
+            raise InputError(f"{event.process_name} failed, for the reason above")
+        return [actions.Shutdown()] if always and not context.is_shutdown else []
 
     return actions.RegisterEventHandler(OnProcessExit(target_action=process, on_exit=ended))
 

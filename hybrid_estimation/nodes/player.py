@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 import time
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import Any
 
 from rclpy.client import Client
@@ -93,7 +94,8 @@ class PlayerNode(SuiteNode):
 
         def read() -> None:
             try:
-                outcome.append(read_log(self.settings["log"], LogSettings.pick(self.settings)))
+                path = Path(self.settings["log"]).expanduser()
+                outcome.append(read_log(path, LogSettings.pick(self.settings)))
             except Exception as error:
                 outcome.append(error)
 
@@ -117,8 +119,10 @@ class PlayerNode(SuiteNode):
                 if answer and answer.success:
                     break
                 self.ending.wait(0.05)
-        while not all(output.get_subscription_count() for output in self._outputs.values()):
+        while (listeners := self._listeners()) < 1 + self.settings["recorded"]:
             if time.monotonic() > deadline:
+                if listeners:
+                    raise InputError("the recorder did not start to listen to the player")
                 raise SettingError(
                     f"no fusion node in {self.get_namespace()} is listening to the player; "
                     "start one with from_player:=true, in this ROS_DOMAIN_ID"
@@ -126,6 +130,9 @@ class PlayerNode(SuiteNode):
             if self.ending.wait(0.05):
                 return
         self.ending.wait(_MATCHING)
+
+    def _listeners(self) -> int:
+        return min(output.get_subscription_count() for output in self._outputs.values())
 
     def _play_once(
         self, log: SensorLog, settings: FusionSettings, caught_up: Callable[[int], None] | None

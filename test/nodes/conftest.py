@@ -21,9 +21,10 @@ def rig(tmp_path):
 
 @pytest.fixture
 def needs():
-    def need(module):
-        if not importlib.util.find_spec(module):
-            pytest.skip(f"{module} is not installed")
+    def need(*modules):
+        for module in modules:
+            if not importlib.util.find_spec(module):
+                pytest.skip(f"{module} is not installed")
 
     return need
 

@@ -1,7 +1,10 @@
 """The fusion node on a vehicle's own topics."""
 
 import math
+import re
 import time
+from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,9 +15,20 @@ from scipy.spatial.transform import Rotation
 from sensor_msgs.msg import Imu, NavSatFix
 
 from benchmarks.ros_rig import until
-from benchmarks.ros_vehicles import FIX, PX4_WRITER, ardupilot, fix_message, fly, mavros, px4
+from benchmarks.ros_vehicles import (
+    FIX,
+    PX4_WRITER,
+    ardupilot,
+    fix_message,
+    fly,
+    imu_message,
+    mavros,
+    px4,
+)
 from hybrid_estimation.flight.track import Track
+from hybrid_estimation.nodes.graph import Graph
 from hybrid_estimation.nodes.messages import read_point, set_stamp, set_xyz, stamp_of, xyz
+from hybrid_estimation.nodes.qos import QUEUE
 from hybrid_estimation_msgs import msg
 
 
@@ -156,3 +170,44 @@ def test_dropped_samples_are_counted_by_reason(rig):
     assert (facts["dropped: no position fix"], facts["dropped: out of order"]) == ("2", "1")
     until(lambda: len(posteriors) == 4)
     assert all(sum(posterior.probabilities) == pytest.approx(1) for posterior in posteriors)
+
+
+def test_a_full_queue_keeps_the_newest_messages_and_says_so(rig):
+    fusion = Graph(["fusion"], {"imu_topic": "/imu"})  # not spinning yet, so nothing is taken
+    try:
+        publisher = rig.publisher("/imu", Imu)
+        until(
+            next(
+                iter(fusion.nodes["fusion"].inbox.inputs.values())
+            ).subscription.get_publisher_count
+        )
+        for k in range(QUEUE + 500):
+            publisher.publish(imu_message(k * 10**7, (0, 0, 0), (0, 0, 9.8)))
+    finally:
+        rig.enter_context(fusion)
+    status = rig.report("fusion", lambda s: "dropped: times that a queue overflowed" in s.facts)
+    assert status.facts["received on /imu"] == str(QUEUE)
+
+
+def test_ardupilots_own_namespace_can_be_the_vehicles(rig, hop):
+    rig.graph("fusion", bridge="ardupilot", namespace="/ap/v2/hybrid_estimation")
+    points = rig.listen("/ap/v2/hybrid_estimation/track_point", msg.TrackPoint)
+    rows = [(stamp, topic.removeprefix("/ap"), m) for stamp, topic, m in ardupilot(hop.log)]
+    fly(rig, rows, vehicle="/ap/v2")
+    until(lambda: len(points) == len(hop.log.fixes.stamps))
+    assert position_errors(hop, points).max() < 8
+
+
+def test_the_recorder_takes_what_fusion_reads_into_the_log_folder(rig):
+    given = {"sensor_namespace": "/ap/v2", "baro_topic": "/baro", "log_folder": str(rig.folder)}
+    recorder = rig.graph("recorder", namespace="/uav1/hybrid_estimation", **given).nodes["recorder"]
+    option = dict(pairwise(recorder.command()))
+    bag = Path(option["--output"])
+    assert bag.parent == rig.folder
+    bag.mkdir()
+    assert str(bag) not in recorder.command()
+    outputs = ["/uav1/hybrid_estimation/mode_posterior", "/diagnostics"]
+    sensors, others = ["/ap/v2/navsat", "/baro"], ["/ap/v21/navsat", "/hybrid_estimation/estimate"]
+    topics = outputs + sensors + others
+    assert [topic for topic in topics if re.search(option["--regex"], topic)] == outputs
+    assert [topic for topic in topics if re.search(option["--exclude-regex"], topic)] == others

@@ -1,6 +1,7 @@
 """The tracker node's outputs, and parameters."""
 
 import math
+import re
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -10,6 +11,7 @@ import pytest
 import yaml
 from nav_msgs import msg as nav
 from rcl_interfaces.srv import DescribeParameters, GetParameters, ListParameters
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from visualization_msgs.msg import MarkerArray
 
 from benchmarks.ros_rig import command, until
@@ -70,9 +72,47 @@ def test_forecast_and_markers_show_the_turn_ahead(rig):
     assert shown["mode"].text.startswith("straight")
     assert len(shown["track"].points) == len(leg)
     assert min(point.x for point in shown["guards"].points) == pytest.approx(415, abs=20)
-    displays = yaml.safe_load((CONFIG / "hybrid_estimation.rviz").read_text())
-    for display in displays["Visualization Manager"]["Displays"][1:]:
-        assert rig.node.count_publishers(f"/hybrid_estimation/{display['Topic']['Value']}")
+
+
+def test_rviz_would_hear_every_topic_in_its_config(rig, survey):
+    config = yaml.safe_load((CONFIG / "hybrid_estimation.rviz").read_text())[
+        "Visualization Manager"
+    ]
+    kinds = {"MarkerArray": MarkerArray, "Path": nav.Path, "Odometry": nav.Odometry}
+    rig.graph("tracker")
+    heard = {}
+    for display in config["Displays"]:
+        if topic := display.get("Topic"):
+            reliability = ReliabilityPolicy[topic["Reliability Policy"].upper().replace(" ", "_")]
+            durability = DurabilityPolicy[topic["Durability Policy"].upper().replace(" ", "_")]
+            qos = QoSProfile(depth=topic["Depth"], reliability=reliability, durability=durability)
+            kind = kinds[display["Class"].removeprefix("rviz_default_plugins/")]
+            heard[kind] = rig.listen(topic["Value"], kind, qos)
+    rig.fly(survey[:100], "tracker")
+    until(lambda: all(heard.values()))
+    shown = [heard[nav.Path][0], heard[nav.Odometry][0], *heard[MarkerArray][0].markers]
+    assert {each.header.frame_id for each in shown} == {config["Global Options"]["Fixed Frame"]}
+
+
+def test_the_manual_lists_the_topics_and_services_that_there_are(rig):
+    graph = rig.graph(*GRAPH)
+    page = (CONFIG.parent / "docs" / "ros.md").read_text()
+
+    def listed(section):
+        table = page.partition(f"## {section}")[2].partition("\n#")[0]
+        return {
+            n for cell in re.findall(r"^\| (`.*?) \|", table, re.M) for n in cell.split("`")[1::2]
+        }
+
+    def short(name):
+        return name.removeprefix("/hybrid_estimation/")
+
+    nodes = graph.nodes.values()
+    topics = {short(each.topic_name) for node in nodes for each in node.publishers}
+    services = {short(each.service_name) for node in nodes for each in node.services}
+    ours = {re.sub(".*/sync", "<node>/sync", s) for s in services if not re.search("param|get_", s)}
+    assert topics - {"/parameter_events"} == listed("Topics") - {"/tf"}
+    assert ours == listed("Services") - {"learn"}
 
 
 def test_unsound_points_are_counted_and_do_no_harm(rig, survey):
