@@ -120,8 +120,8 @@ def _numbers(values: ArrayLike) -> list[float | None]:
 
 
 def _colour(name: str, names: Sequence[str], opacity: float = 1.0) -> str:
-    """The colour of the mode's kind, paler for each earlier mode of that kind."""
+    """The colour of the mode's kind, paler for each later one: a steep turn is the darker."""
     alike = [other for other in names if kind_of(other) == kind_of(name)]
-    depth = 1 - 0.8 * alike.index(name) / len(alike)
+    depth = 1 - 0.8 * alike[::-1].index(name) / len(alike)
     red, green, blue = (round(255 * (1 - depth * (1 - c))) for c in MODE_COLOURS[kind_of(name)])
     return f"rgba({red},{green},{blue},{opacity})"
