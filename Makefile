@@ -1,5 +1,5 @@
 # Each target sets up what it needs, under .venv and without root. See docs/install.md.
-.PHONY: demo test lint build bench clean
+.PHONY: demo test test-ubuntu test-installs lint build bench clean
 
 TOOLS := .venv$(if $(ROS_DISTRO),-$(ROS_DISTRO))/bin
 # The races against the peers. Name others from benchmarks/ for accuracy or the ROS graph.
@@ -11,6 +11,13 @@ demo: build
 test:
 	@scripts/set-up tools workspace
 	scripts/with-ros python -m pytest
+
+test-ubuntu:
+	@scripts/set-up tools workspace
+	nice scripts/check-install ubuntu
+
+test-installs:
+	scripts/check-install wheel sdist git
 
 lint:
 	@scripts/set-up tools
