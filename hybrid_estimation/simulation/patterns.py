@@ -5,6 +5,7 @@ from __future__ import annotations
 import cmath
 import math
 from collections.abc import Callable
+from functools import partial
 from itertools import cycle
 
 import numpy as np
@@ -14,12 +15,7 @@ from hybrid_estimation.flight.arrays import Floats, Ints
 from hybrid_estimation.settings.simulation import SimulationSettings
 from hybrid_estimation.simulation import scenarios
 from hybrid_estimation.simulation.multirotor import multirotor
-from hybrid_estimation.simulation.path import (
-    LONGEST,
-    STEP,
-    Path,
-    leg_count,
-)
+from hybrid_estimation.simulation.path import LONGEST, STEP, Path, leg_count
 from hybrid_estimation.simulation.wing import Wing, wrap
 
 _SUBSTEPS = 2
@@ -113,7 +109,7 @@ class _Pilot:
     def __init__(self, settings: SimulationSettings) -> None:
         self.leg = settings.leg_length or 400.0
         self._duration = settings.duration or _USUAL_DURATION
-        self._rng, self._points = np.random.default_rng(settings.seed), _points(self._duration)
+        self._rng = np.random.default_rng(settings.seed)
         self._craft = Wing(
             self._rng,
             STEP,
@@ -125,12 +121,13 @@ class _Pilot:
             _wind(settings),
             (0.0, 0.0),
             math.radians(settings.heading),
+            _points(self._duration),
         )
         self._craft.record()
 
     @property
     def done(self) -> bool:
-        return len(self._craft.modes) >= self._points
+        return self._craft.done
 
     def follow(self, start: complex, course: float, length: float) -> None:
         """Hold a line until the turn has to be commanded."""
@@ -144,12 +141,8 @@ class _Pilot:
 
     def turn(self, course: float, angle: float, centre: complex | None = None) -> None:
         """Turn from a course through an angle, left positive, holding a circle if given one."""
-        craft, side = self._craft, math.copysign(1, angle)
-        so_far = side * wrap(craft.course - course)
-        while not self.done and so_far < abs(angle) - craft.nominal_rate * _ROLL_LAG:
-            before = craft.course
-            craft.step(side * craft.nominal_rate if centre is None else self._orbit(centre, side))
-            so_far += side * wrap(craft.course - before)
+        orbit = None if centre is None else partial(self._orbit, centre, math.copysign(1, angle))
+        self._craft.turn(course, angle, _ROLL_LAG, orbit)
 
     def _orbit(self, centre: complex, side: float) -> float:
         """The turn rate that holds a circle over the ground, whatever the wind."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -34,13 +35,14 @@ class Wing:
         wind: tuple[float, float],
         origin: tuple[float, float],
         heading: float,
+        max_samples: float,
     ) -> None:
         if min(dt, substeps, speed, turn_radius) <= 0:
             raise ValueError("dt, substeps, speed and turn_radius must be positive")
         if math.hypot(*wind) > 0.5 * speed:
             raise ValueError("wind must not exceed half the airspeed")
         self.rng, self.dt, self.substeps, self.wind = rng, dt, substeps, wind
-        self.step_s = dt / substeps
+        self.step_s, self.max_samples = dt / substeps, max_samples
         self.nominal_speed, self.nominal_rate = speed, speed / turn_radius
         self.roll_gain = 1.0 - math.exp(-self.step_s / roll_lag) if roll_lag > 0 else 1.0
         self.kick = gust * math.sqrt(self.step_s)
@@ -49,6 +51,10 @@ class Wing:
         self.recent_rates: list[float] = []
         self.states: list[tuple[float, float, float, float]] = []
         self.modes: list[int] = []
+
+    @property
+    def done(self) -> bool:
+        return len(self.modes) >= self.max_samples
 
     @property
     def velocity(self) -> tuple[float, float]:
@@ -82,6 +88,20 @@ class Wing:
         error = wrap(course - math.atan(cross_track / _LOOKAHEAD_M) - self.course)
         limit = _MAX_CORRECTION * self.nominal_rate
         self.step(max(-limit, min(limit, _COURSE_GAIN * error)))
+
+    def turn(
+        self, course: float, angle: float, lead: float, command: Callable[[], float] | None = None
+    ) -> None:
+        """Turn from a course through an angle, left positive, and let go ``lead`` seconds early.
+
+        ``command`` gives the turn rate to ask for at each substep; else it is the nominal one.
+        """
+        side = math.copysign(1, angle)
+        so_far = side * wrap(self.course - course)
+        while not self.done and so_far < abs(angle) - self.nominal_rate * lead:
+            before = self.course
+            self.step(command() if command else side * self.nominal_rate)
+            so_far += side * wrap(self.course - before)
 
     def record(self) -> None:
         """Log a sample. It is a turn if its mean rate exceeds half the nominal rate."""
