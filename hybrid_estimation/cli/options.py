@@ -75,6 +75,8 @@ def add_settings(parser: argparse.ArgumentParser, group: type[Settings], title: 
         details: dict[str, Any] = {"type": item.kind, "choices": item.choices or None}
         if item.kind is bool:
             details = {"action": argparse.BooleanOptionalAction}
+        elif item.names_input:
+            details = {"type": Input, "metavar": "FILE"}
         elif not item.choices:
             details["metavar"] = {int: "N", float: "X"}.get(item.kind, "TEXT")
         section.add_argument(

@@ -32,6 +32,7 @@ class Setting:
     low: float
     high: float
     choices: tuple[str, ...]
+    names_input: bool  # a file that is read, and so must not be written over
 
     @property
     def optional(self) -> bool:
@@ -69,10 +70,11 @@ def setting(
     low: float = -math.inf,
     high: float = math.inf,
     choices: tuple[str, ...] = (),
+    names_input: bool = False,
 ) -> Value:
     """Declare a field of a :class:`Settings` dataclass."""
     details = {"effect": effect, "unit": unit, "low": low, "high": high, "choices": choices}
-    return dataclasses.field(default=default, metadata=details)
+    return dataclasses.field(default=default, metadata=details | {"names_input": names_input})
 
 
 @dataclass(frozen=True)

@@ -83,7 +83,9 @@ class MobilitySettings(Settings):
 class TraceSettings(Settings):
     """The trajectories to draw from a mobility model."""
 
-    fit: str = setting("", "the file that `mobility -o` wrote; if unset, the paper's Smooth-Turn")
+    fit: str = setting(
+        "", "the file that `mobility -o` wrote; if unset, the paper's Smooth-Turn", names_input=True
+    )
     trajectories: int = setting(1, "how many aircraft", low=1, high=1_000_000)
     duration: float = setting(600.0, "length of each trajectory", unit="s", low=1e-3, high=1e9)
     period: float | None = setting(

@@ -43,7 +43,9 @@ class CircuitSettings(Settings):
 class RunSettings(CircuitSettings):
     """A simulated run of a model file."""
 
-    model: str = setting("", "the file that `learn --states` wrote")
+    model: str = setting("", "the file that `learn --states` wrote", names_input=True)
     input_table: str = setting(
-        "", "a CSV file of the inputs, which sets the rows; else they keep their usual values"
+        "",
+        "a CSV file of the inputs, which sets the rows; else they keep their usual values",
+        names_input=True,
     )

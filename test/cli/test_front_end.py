@@ -33,6 +33,9 @@ def log(tmp_path, monkeypatch):
         ("learn other.csv log.csv -o log.csv", "is an input"),
         ("manoeuvres log.csv --model m.json --smoothed log.csv", "is an input"),
         ("mobility log.csv --switches log.csv", "is an input"),
+        ("simulate model --model log.csv -o log.csv", "is an input"),
+        ("simulate model --model m.json --input-table log.csv -o log.csv", "is an input"),
+        ("simulate mobility --fit log.csv -o log.csv", "is an input"),
         ("report log.csv -o log.csv", "is an input"),
         ("report log.csv -o r.html --save-model log.csv", "is an input"),
         ("report log.csv -o r.html --save-model r.html", "two outputs"),
@@ -74,7 +77,8 @@ def test_a_slip_shows_the_usage_without_every_setting(capsys):
 
 
 def test_a_missing_library_is_named(log, monkeypatch, capsys):
-    monkeypatch.delitem(sys.modules, "hybrid_estimation.logs.ulog", raising=False)
+    for name in [name for name in sys.modules if name.startswith("hybrid_estimation.logs.ulog")]:
+        monkeypatch.delitem(sys.modules, name)
     monkeypatch.setitem(sys.modules, "pyulog", None)
     assert main(["inspect", str(log.rename("log.ulg"))]) == 2
     assert "pip install pyulog" in capsys.readouterr().err
