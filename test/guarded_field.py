@@ -12,9 +12,9 @@ EDGE = 600.0  # m east, past which the aircraft turns left
 _SPEED, _RATE = 15.0, math.pi / 8
 
 
-def fenced_model(origin=None):
+def fenced_model(origin=None, edge=EDGE):
     plain = default_model()
-    guard = he.HazardGuard((-EDGE,), (he.LinearTerm(("x",), ((1.0,),)),), ("left",))
+    guard = he.HazardGuard((-edge,), (he.LinearTerm(("x",), ((1.0,),)),), ("left",))
     modes = (Mode("straight", guard=guard), Mode("left", turn_rate=_RATE))
     automaton = Automaton(modes, ((0.0, 0.02), (0.1, 0.0)), plain.partner.noise)
     return replace(plain, automaton=automaton, origin=origin)

@@ -38,7 +38,7 @@ def _lines() -> Progress:
 
     def show(stage: str, share: float) -> None:
         nonlocal last
-        if time.monotonic() - last >= _BETWEEN_LINES:
+        if share < 1 and time.monotonic() - last >= _BETWEEN_LINES:
             last = time.monotonic()
             print(f"{stage}: {share:.0%}", file=sys.stderr, flush=True)
 

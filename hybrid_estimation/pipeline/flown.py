@@ -39,6 +39,17 @@ class Flown:
         return list(map(slice, firsts - follows[firsts], [*firsts[1:], len(modes)]))
 
 
+def on_models_map(tracks: list[Track], model: AircraftModel | None) -> list[Track]:
+    """In the frame that the guards' x and y are given in, if the first track is on their field."""
+    whole, origin = tracks[0], model.origin if model else None
+    if origin is None or whole.origin is None:
+        return tracks
+    places = whole.in_frame(origin).position[:, :2]
+    if np.hypot(*places.T).min() > np.ptp(places, axis=0).max():
+        return tracks  # far from its origin a map is warped, and north is not up
+    return [track.in_frame(origin) for track in tracks]
+
+
 def flown(whole: Track, flight: list[Track], model: AircraftModel | None) -> Flown:
     """The airborne part of a track or, if it has none, all of it, tracked and smoothed."""
     stretches = flight or whole.segments()

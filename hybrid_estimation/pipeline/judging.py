@@ -64,7 +64,7 @@ def judge(
                     "The model was learned from these very logs, so they cannot judge it. The "
                     f"scores are of a stand-in with its settings, {how}."
                 )
-            judged = learn(fitted, progress=part_of(progress, 0.0, 0.8), **asdict(learning))
+            judged = _learned(fitted, learning, part_of(progress, 0.0, 0.8))
         progress("scoring", 0.8)
         evaluation = _evaluation(judged, held_out, tracking, fit_horizon)
     except (LogError, TooLittleDataError) as error:
@@ -83,10 +83,15 @@ def _unscored(
 ) -> Judgement:
     everything = [stretch for flight in flights for stretch in flight]
     try:
-        model = model or learn(everything, progress=progress, **asdict(learning))
+        model = model or _learned(everything, learning, progress)
     except (LogError, TooLittleDataError) as error:
         return Judgement(None, f"Nothing could be learned: {error}.")
     return Judgement(model, f"Too little flight can be held out to judge the model: {cause}.")
+
+
+def _learned(tracks: Flight, settings: LearningSettings, progress: Progress) -> AircraftModel:
+    """The learner's own stages, such as "done", would mislead in the middle of a longer job."""
+    return learn(tracks, progress=lambda _, share: progress("learning", share), **asdict(settings))
 
 
 def _basis_of_given(model: AircraftModel, new: int, given: int) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import math
 import os
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -44,7 +45,8 @@ class Reading:
 
     name: str
     health: Inspection | str
-    track: Track | str
+    track: Track | str  # on a clock that starts at the first fix
+    first_fix: float  # s on the log's own clock
     flight: Flight
     notes: tuple[str, ...]  # from fusion
     folder: Path  # that holds the log
@@ -92,11 +94,21 @@ def _read(log: Log, settings: dict[str, Any]) -> Reading:
         log = read_samples(log, settings)
         health = inspect(log)
     with overheard() as records:
-        track = or_why(lambda: _from_zero(track_of(log, settings).placed()))
+        track = or_why(partial(_placed_track, log, settings))
     warnings = (record for record in records if record.levelno >= logging.WARNING)
     notes = tuple(record.getMessage().removeprefix(f"{log.name}: ") for record in warnings)
-    flight = airborne_stretches(track) if isinstance(track, Track) else []
-    return Reading(log.name or "track", health, track, flight, notes, folder)
+    first_fix, flight = math.nan, []
+    if isinstance(track, Track):
+        first_fix, track = float(track.t[0]), _from_zero(track)
+        flight = airborne_stretches(track)
+    return Reading(log.name or "track", health, track, first_fix, flight, notes, folder)
+
+
+def _placed_track(log: Log, settings: dict[str, Any]) -> Track:
+    track = track_of(log, settings).placed()
+    if not len(track):
+        raise LogError("the track has no positions")
+    return track
 
 
 def _told_apart(readings: list[Reading]) -> list[Reading]:
@@ -113,8 +125,6 @@ def _told_apart(readings: list[Reading]) -> list[Reading]:
 
 def _from_zero(track: Track) -> Track:
     """On a clock that starts at the first fix, and neither falls back nor leaps."""
-    if not len(track):
-        raise LogError("the track has no positions")
     steps = np.diff(track.stamps, prepend=track.stamps[0])
     steps[(steps < 0) | (steps >= _LEAP)] = NS_PER_S
     return replace(track, stamps=np.cumsum(steps))

@@ -13,6 +13,7 @@ from hybrid_estimation.files import PathLike, refuse_overwriting
 from hybrid_estimation.flight.samples import Odometry, SensorLog
 from hybrid_estimation.flight.track import Track
 from hybrid_estimation.flight.windows import airborne_stretches
+from hybrid_estimation.fusion.state import Fused
 from hybrid_estimation.logs.write_outputs import level_poses, write_output_bag, write_tum
 from hybrid_estimation.pipeline.flown import flown
 from hybrid_estimation.pipeline.fusing import fuse, read_samples
@@ -37,16 +38,19 @@ def export(
         raise InputError(f"{output}: end the name in .geojson or .tum, or in nothing for a bag")
     aircraft = None if model is None else aircraft_of(model)
     source = log if isinstance(log, Track) else read_samples(log, settings)
+    fused = None if kind == "geojson" else _fused(source, settings)
+    whole = (fused.track if fused else track_of(source, settings)).placed()
+    poses = _poses(fused) if fused else None
     if kind == "geojson":
-        _export_map(output, track_of(source, settings).placed(), aircraft)
-        return
-    fused = _fused_poses(source, settings)
-    if kind == "tum":
-        write_tum(output, fused or _tracked_poses(track_of(source, settings).placed(), aircraft))
-        return
-    tracked = track(track_of(source, settings).placed(), aircraft, **settings)
-    model_id, origin = tracked.model.model_id, tracked.track.origin
-    write_output_bag(output, tracked.estimates, tracked.forecasts, model_id, origin, fused)
+        _export_map(output, whole, aircraft)
+    elif kind == "tum":
+        write_tum(output, poses or level_poses(Tracker(aircraft).run(whole, forecast_every=0)[0]))
+    else:
+        tracked = track(whole, aircraft, **settings)
+        model_id = tracked.model.model_id
+        write_output_bag(
+            output, tracked.estimates, tracked.forecasts, model_id, whole.origin, poses
+        )
 
 
 def _export_map(output: PathLike, whole: Track, model: AircraftModel | None) -> None:
@@ -56,11 +60,7 @@ def _export_map(output: PathLike, whole: Track, model: AircraftModel | None) -> 
     write_geojson(output, flight, guard_areas(model, flight), whole.origin)
 
 
-def _tracked_poses(whole: Track, model: AircraftModel | None) -> Odometry:
-    return level_poses(Tracker(model).run(whole, forecast_every=0)[0])
-
-
-def _fused_poses(source: SensorLog | Track, settings: dict[str, Any]) -> Odometry | None:
+def _fused(source: SensorLog | Track, settings: dict[str, Any]) -> Fused | None:
     """None where the track does not come from the IMU."""
     if isinstance(source, Track) or settings.get("source", "auto") != "auto":
         return None
@@ -68,8 +68,9 @@ def _fused_poses(source: SensorLog | Track, settings: dict[str, Any]) -> Odometr
         fused = fuse(source, **reading_settings(settings))
     except LogError:
         return None
-    if not len(fused.track):
-        return None
-    position, velocity = np.nan_to_num(fused.position), np.nan_to_num(fused.velocity)
-    resets = np.zeros_like(fused.stamps)
-    return Odometry(fused.stamps, position, velocity, fused.attitude, resets, fused.track.origin)
+    return fused if len(fused.track) else None
+
+
+def _poses(fused: Fused) -> Odometry:
+    state = fused.position, fused.velocity, fused.attitude
+    return Odometry(fused.stamps, *state, np.zeros_like(fused.stamps), fused.track.origin)

@@ -8,12 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from hybrid_estimation.automaton.aircraft import kind_of
 from hybrid_estimation.files import PathLike, replacing
 from hybrid_estimation.flight.arrays import Floats
 from hybrid_estimation.flight.geodesy import Origin
 from hybrid_estimation.pipeline.flown import Flown
-from hybrid_estimation.reporting.colours import MODE_COLOURS
+from hybrid_estimation.reporting.colours import shade_of
 from hybrid_estimation.reporting.guard_areas import GuardArea
 
 _DECIMALS = 7  # of a degree: about a centimetre
@@ -23,7 +22,7 @@ def write_geojson(
     path: PathLike, flight: Flown, areas: Sequence[GuardArea], origin: Origin
 ) -> None:
     """A MultiPolygon for each guard region, then a LineString for each manoeuvre."""
-    features = [*(_area(area, origin) for area in areas), *_manoeuvres(flight, origin)]
+    features = [*(_area(area, flight, origin) for area in areas), *_manoeuvres(flight, origin)]
     with replacing(path) as stream:
         stream.write(json.dumps({"type": "FeatureCollection", "features": features}) + "\n")
 
@@ -34,13 +33,13 @@ def _manoeuvres(flight: Flown, origin: Origin) -> Iterator[dict[str, Any]]:
         if rows.stop - rows.start > 1:
             mode, (start, end) = str(modes[rows.stop - 1]), t[rows][[0, -1]].tolist()
             facts = {"kind": "track", "mode": mode, "start": start, "end": end}
-            yield _feature("LineString", places[rows], facts | {"stroke": _colour(mode)})
+            yield _feature("LineString", places[rows], facts | {"stroke": _colour(mode, flight)})
 
 
-def _area(area: GuardArea, origin: Origin) -> dict[str, Any]:
+def _area(area: GuardArea, flight: Flown, origin: Origin) -> dict[str, Any]:
     polygons = [[_degrees(ring, origin) for ring in polygon] for polygon in area.polygons]
     facts = {"kind": "guard", "mode": area.source, "next_mode": area.target, "course": area.course}
-    style = {"fill": _colour(area.target), "fill-opacity": 0.2}
+    style = {"fill": _colour(area.target, flight), "fill-opacity": 0.2}
     return _feature("MultiPolygon", polygons, facts | style)
 
 
@@ -58,5 +57,5 @@ def _degrees(places: Floats, origin: Origin) -> list[list[float]]:
     return np.column_stack([longitude, latitude]).round(_DECIMALS).tolist()
 
 
-def _colour(mode: str) -> str:
-    return "#" + bytes(round(255 * part) for part in MODE_COLOURS[kind_of(mode)]).hex()
+def _colour(mode: str, flight: Flown) -> str:
+    return "#" + shade_of(mode, flight.estimates.mode_names).hex()

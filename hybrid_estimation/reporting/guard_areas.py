@@ -18,6 +18,7 @@ _CELLS = 120  # along each side
 _MARGIN = 0.08  # of the flight's extent
 _SECTORS = 12
 _USUAL_SHARE = 0.1  # of the switches between two modes
+_MOST_INSIDE = 0.5  # of the flight; a guard that holds on more of it does not mark a place
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,7 @@ def guard_areas(model: AircraftModel | None, flown: Flown) -> list[GuardArea]:
     margin = _MARGIN * max(np.max(high - low), 1.0)
     xs, ys = np.linspace(low - margin, high + margin, _CELLS).T
     places = np.stack(np.meshgrid(xs, ys), axis=-1).reshape(-1, 2)
+    visited = states[:: len(states) // len(places) + 1, :2]
     areas, sources, targets = [], flight.path[:-1], flight.path[1:]
     switches = (sources != targets) & (np.diff(flight.track.segment) == 0)
     for one, other in np.unique(np.column_stack([sources, targets])[switches], axis=0):
@@ -47,8 +49,11 @@ def guard_areas(model: AircraftModel | None, flown: Flown) -> list[GuardArea]:
         rows = np.flatnonzero(switches & (sources == one) & (targets == other))
         for velocity in _usual_velocities(states[rows, 2:4]):
             course = float(np.degrees(np.arctan2(*velocity)).round() % 360)
-            inside = guard_regions(model, source, places, velocity, origin).get(target)
-            if inside is not None:
+            inside, flown_inside = (
+                guard_regions(model, source, points, velocity, origin).get(target, points[:0])
+                for points in (places, visited)
+            )
+            if len(inside) and len(flown_inside) < _MOST_INSIDE * len(visited):
                 areas.append(GuardArea(source, target, course, _polygons(xs, ys, inside)))
     return areas
 

@@ -19,14 +19,14 @@ from hybrid_estimation.automaton.aircraft import AircraftModel
 from hybrid_estimation.automaton.description import outline
 from hybrid_estimation.em.loop import Progress, no_progress, part_of
 from hybrid_estimation.files import PathLike, refuse_overwriting, replacing
-from hybrid_estimation.pipeline.flown import flown
+from hybrid_estimation.pipeline.flown import flown, on_models_map
 from hybrid_estimation.pipeline.inputs import Log, each_log
 from hybrid_estimation.pipeline.inspecting import SENSOR_TITLES
 from hybrid_estimation.pipeline.reviewing import Reading, Review, review
 from hybrid_estimation.reporting import plots
 from hybrid_estimation.reporting.graph import draw_graph
 from hybrid_estimation.reporting.guard_areas import guard_areas
-from hybrid_estimation.tracking.evaluation import Evaluation
+from hybrid_estimation.reporting.verdict import Verdict, verdict_on
 
 # The most that one log gets, the most that all share, and the least that one gets.
 _POINTS = (10_000, 60_000, 300)
@@ -38,6 +38,7 @@ class Report:
     """The page, with its verdict and the findings behind it."""
 
     verdict: str
+    advice: str
     review: Review = field(repr=False)
     html: str = field(repr=False)
 
@@ -59,29 +60,14 @@ def report(
     refuse_overwriting(output, [*logs, model])
     with nullcontext() if output is None else replacing(output) as stream:  # a bad path fails now
         found = review(logs, model, part_of(progress, 0.0, 0.9), settings)
-        verdict = _verdict(found.judgement.evaluation)
+        verdict = verdict_on(found.judgement.evaluation)
         page = _page(found, verdict, part_of(progress, 0.9, 1.0))
         if stream:
             stream.write(page)
-    return Report(verdict, found, page)
+    return Report(verdict.finding, verdict.advice, found, page)
 
 
-def _verdict(evaluation: Evaluation | None) -> str:
-    if evaluation is None:
-        return "There is no verdict on a model."
-    ratio, forecast = evaluation.against_partner, f"its {evaluation.horizon:g} s forecast error"
-    if ratio.high < 1:
-        gain = f"{forecast} is {1 - ratio.value:.0%} lower"
-        return f"The model beats a plain IMM on held-out flight: {gain}. {evaluation.verdict}"
-    if ratio.low > 1:
-        loss = f"{forecast} is {ratio.value - 1:.0%} higher"
-        return f"The model loses to a plain IMM on held-out flight: {loss}. {evaluation.verdict}"
-    return (
-        f"The model does not measurably beat a plain IMM on held-out flight. {evaluation.verdict}"
-    )
-
-
-def _page(found: Review, verdict: str, progress: Progress) -> str:
+def _page(found: Review, verdict: Verdict, progress: Progress) -> str:
     model, count, flights = found.judgement.model, len(found.readings), []
     for done, reading in enumerate(found.readings):
         progress("drawing", done / count)
@@ -103,7 +89,7 @@ def _page(found: Review, verdict: str, progress: Progress) -> str:
         outline=model and outline(model),
         graph=model and _graph(model),
         errors=plots.forecast_errors(curve) if curve else None,
-        filters=plots.FILTERS,
+        filters=plots.filters_of(curve[0]) if curve else None,
         sensor_titles=SENSOR_TITLES,
         plotly=get_plotlyjs(),
         version=__version__,
@@ -115,7 +101,8 @@ def _flight(reading: Reading, model: AircraftModel | None, logs: int) -> dict[st
     """The parts of the page that show one log, within its share of the page."""
     if isinstance(reading.track, str):
         return reading.track
-    result = flown(reading.track, reading.flight, model)
+    whole, *stretches = on_models_map([reading.track, *reading.flight], model)
+    result = flown(whole, stretches, model)
     points, rows = (
         max(min(most, shared // logs), least) for most, shared, least in (_POINTS, _ROWS)
     )
@@ -127,6 +114,7 @@ def _flight(reading: Reading, model: AircraftModel | None, logs: int) -> dict[st
         "map": plots.ground_track(result, areas, points),
         "has_areas": bool(areas),
         "origin": track.origin,
+        "first_fix": reading.first_fix,
         "thinned": len(track) > points,
         "probabilities": plots.mode_probabilities(track, estimates, points),
         "manoeuvres": hindsight if isinstance(hindsight, str) else table[:rows],

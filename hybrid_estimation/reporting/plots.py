@@ -9,16 +9,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hybrid_estimation.automaton.aircraft import kind_of
 from hybrid_estimation.flight.track import Track
 from hybrid_estimation.pipeline.flown import Flown
-from hybrid_estimation.reporting.colours import MODE_COLOURS
+from hybrid_estimation.reporting.colours import shade_of
 from hybrid_estimation.reporting.guard_areas import GuardArea
 from hybrid_estimation.tracking.estimates import Estimate
 from hybrid_estimation.tracking.evaluation import Evaluation
 
 Plot = dict[str, Any]
-FILTERS = {"model": "learned model", "unguarded": "without guards", "partner": "plain IMM"}
+_FILTERS = {"model": "learned model", "unguarded": "without guards", "partner": "plain IMM"}
 _FILTER_LINES = {
     "model": {"color": "#0072b2", "width": 3},
     "unguarded": {"color": "#cc79a7", "dash": "dot"},
@@ -75,12 +74,17 @@ def forecast_errors(curve: Sequence[Evaluation]) -> Plot:
     traces = [
         _trace(title, horizons, [getattr(evaluation, name).forecast_error for evaluation in curve])
         | {"mode": "lines+markers", "line": _FILTER_LINES[name]}
-        for name, title in FILTERS.items()
+        for name, title in filters_of(curve[0]).items()
     ]
     plot = _plot(traces, "horizon (s)", "RMS error (m)", 360)
     for axis in ("xaxis", "yaxis"):
         plot["layout"][axis]["rangemode"] = "tozero"
     return plot
+
+
+def filters_of(evaluation: Evaluation) -> dict[str, str]:
+    """The titles of the filters to compare. A model with no guards is not shown twice."""
+    return {k: title for k, title in _FILTERS.items() if evaluation.has_guards or k != "unguarded"}
 
 
 def _area(area: GuardArea, names: Sequence[str]) -> dict[str, Any]:
@@ -120,8 +124,5 @@ def _numbers(values: ArrayLike) -> list[float | None]:
 
 
 def _colour(name: str, names: Sequence[str], opacity: float = 1.0) -> str:
-    """The colour of the mode's kind, paler for each later one: a steep turn is the darker."""
-    alike = [other for other in names if kind_of(other) == kind_of(name)]
-    depth = 1 - 0.8 * alike[::-1].index(name) / len(alike)
-    red, green, blue = (round(255 * (1 - depth * (1 - c))) for c in MODE_COLOURS[kind_of(name)])
+    red, green, blue = shade_of(name, names)
     return f"rgba({red},{green},{blue},{opacity})"

@@ -116,11 +116,23 @@ def test_a_log_is_never_overwritten(tmp_path):
     assert log.read_text().startswith("t,x,y")
 
 
-def test_the_guard_region_is_where_the_guard_fires():
-    ground = plots_in(he.report(fenced_track(), model=fenced_model()).html)[0]
+def test_the_guard_region_is_at_the_x_that_the_guard_names_wherever_the_log_began():
+    field = he.Origin(47.0, 8.5)
+    flight = fenced_track(field).in_frame(he.Origin(47.001, 8.503))
+    ground = plots_in(he.report(flight, model=fenced_model(field)).html)[0]
     regions = [trace for trace in ground["data"] if "fill" in trace]
     assert regions and all(region["name"].startswith("straight → left") for region in regions)
     assert min(x for x in regions[0]["x"] if x is not None) == pytest.approx(EDGE, abs=15)
+
+
+def test_a_guard_that_holds_on_most_of_the_flight_shades_nothing():
+    ground = plots_in(he.report(fenced_track(), model=fenced_model(edge=100.0)).html)[0]
+    assert [trace["name"] for trace in ground["data"] if "fill" in trace] == []
+
+
+def test_a_flight_far_from_the_models_field_keeps_its_own_map():
+    page = he.report(fenced_track(he.Origin(10, 20)), model=fenced_model(he.Origin(47, 8))).html
+    assert "The origin is at 10.000000, 20.000000" in page
 
 
 def test_in_a_browser_plots_zoom_names_stay_text_and_nothing_is_fetched(tmp_path, browser):
@@ -178,3 +190,4 @@ def test_a_real_quadcopter_gets_a_verdict_from_one_short_flight(data, tmp_path):
     text = page.read_text()
     assert "plain IMM on held-out flight" in text and he.load_model(model).model_id in text
     assert 'class="why"' not in text and "sensor_combined" in section(text, "health")
+    assert "The first fix is at 46.9 s" in text

@@ -40,4 +40,4 @@ def run(arguments: argparse.Namespace) -> None:
         save_model(model, arguments.output)
     else:
         sys.stdout.write(to_json(model))
-    logging.getLogger(__name__).info("%s", describe(model))
+    logging.getLogger(__name__).info("%s", describe(model).rstrip())

@@ -39,7 +39,8 @@ def run(arguments: argparse.Namespace) -> None:
         result = report(arguments.logs, arguments.output, arguments.model, progress, **settings)
     if not arguments.output:
         sys.stdout.buffer.write(result.html.encode())
-    logging.getLogger(__name__).info("%s\n%s", result.verdict, result.review.judgement.basis)
+    said = result.verdict, result.review.judgement.basis, result.advice
+    logging.getLogger(__name__).info("%s", "\n".join(said))
     if arguments.save_model:
         if result.model is None:
             raise TooLittleDataError(f"there is no model to save as {arguments.save_model}")
