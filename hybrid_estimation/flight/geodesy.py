@@ -15,10 +15,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hybrid_estimation.errors import InputError
-from hybrid_estimation.flight.arrays import Floats
+from hybrid_estimation.flight.arrays import Bools, Floats
 
 if TYPE_CHECKING:
     from pyproj import Geod
+
+LARGEST_DEGREES = np.array([90.0, 360.0])  # of latitude and longitude
+LARGEST_ALTITUDE = 1e5  # m
 
 
 @dataclass(frozen=True)
@@ -71,6 +74,17 @@ class Origin:
             return problem(self.longitude, self.latitude, first.item(), second.item())
         here = np.full_like(first, self.longitude), np.full_like(first, self.latitude)
         return problem(*here, first, second)
+
+
+def on_map(geodetic: Floats) -> Bools:
+    """Which rows have a latitude and longitude. A receiver that has none yet reports 0°, 0°."""
+    degrees = np.abs(geodetic[:, :2])
+    return np.asarray((degrees <= LARGEST_DEGREES).all(axis=1) & degrees.any(axis=1))
+
+
+def on_earth(geodetic: Floats) -> Bools:
+    """Which rows have an altitude too."""
+    return on_map(geodetic) & (np.abs(geodetic[:, 2]) <= LARGEST_ALTITUDE)
 
 
 def turned(vectors: Floats, angle: ArrayLike) -> Floats:

@@ -8,7 +8,7 @@ import numpy as np
 
 from hybrid_estimation.errors import InputError
 from hybrid_estimation.flight.arrays import NS_PER_S, Floats, Ints
-from hybrid_estimation.flight.geodesy import Origin
+from hybrid_estimation.flight.geodesy import LARGEST_ALTITUDE, LARGEST_DEGREES, Origin
 from hybrid_estimation.flight.magnetism import field_direction
 from hybrid_estimation.flight.samples import (
     Baro,
@@ -45,7 +45,6 @@ POSITION_VARIANCE, VELOCITY_VARIANCE = slice(6, 9), slice(9, 12)
 TURN_RATE, BANK, _POINT_COLUMNS = 12, 13, 14
 _CONVERGENCE, _FIELD, _EPOCH, _CONTEXT_COLUMNS = 0, slice(1, 3), 3, 4
 
-_LARGEST_DEGREES = np.array([90.0, 360.0])
 _SLOWEST_COURSE = 1.0  # m/s; below it a turn rate means nothing
 _LONGEST_TURN_STEP = 2.0  # s
 
@@ -84,7 +83,7 @@ class Feeds:
         points[:, POSITION], points[:, POSITION_VARIANCE] = fixes.position, fixes.position_variance
         if fixes.geodetic:
             places = points[:, POSITION]
-            places[~(np.abs(places[:, :2]) <= _LARGEST_DEGREES).all(axis=1)] = np.nan
+            places[~(np.abs(places[:, :2]) <= LARGEST_DEGREES).all(axis=1)] = np.nan
             if self.origin is None:
                 self._settle_origin(fixes.stamps, places)
             if self.origin is not None:
@@ -95,7 +94,8 @@ class Feeds:
     def _settle_origin(self, stamps: Ints, places: Floats) -> None:
         for row in np.flatnonzero(np.isfinite(places[:, 0]))[:1]:
             latitude, longitude, altitude = places[row].tolist()
-            self.origin = Origin(latitude, longitude, altitude if abs(altitude) < 1e5 else 0.0)
+            height = altitude if abs(altitude) < LARGEST_ALTITUDE else 0.0
+            self.origin = Origin(latitude, longitude, height)
             declination, dip = field_direction(latitude, longitude, int(stamps[row]))
             given = self._settings.declination
             self._field = (declination if given is None else math.radians(given), dip)

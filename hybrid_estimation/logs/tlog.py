@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from hybrid_estimation.flight.arrays import Floats, Ints
-from hybrid_estimation.flight.geodesy import Origin
+from hybrid_estimation.flight.geodesy import Origin, on_earth
 from hybrid_estimation.flight.samples import Baro, Fixes, Imu, Mag, Odometry, Velocities, rows_of
 from hybrid_estimation.logs.assembly import Assembly, require_instance
 from hybrid_estimation.logs.clock import Clock
 from hybrid_estimation.logs.tlog_frames import Frames, read_frames
-from hybrid_estimation.sensors import fields, standard
+from hybrid_estimation.sensors import fields
 from hybrid_estimation.settings.logs import LogSettings
 
 _FIX_3D, _UNKNOWN = 3, 0xFFFF
@@ -127,7 +127,7 @@ def _add_estimate(streams: _Streams, log: Assembly) -> None:
     """The autopilot's estimate, about its first position."""
     stamps, values = streams.timed(_POSITION)
     places = _places(values)
-    known = standard.on_earth(places)
+    known = on_earth(places)
     if not known.any():
         return
     stamps, values, places = stamps[known], values[known], places[known]

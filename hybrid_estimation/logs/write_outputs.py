@@ -1,4 +1,4 @@
-"""Our results for other tools: a TUM trajectory, and a bag with the topics of the nodes."""
+"""The tracker's results as a bag with the topics of the nodes."""
 
 from __future__ import annotations
 
@@ -8,12 +8,10 @@ from typing import Any
 import numpy as np
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
-from hybrid_estimation.files import PathLike, replacing
-from hybrid_estimation.flight.arrays import to_seconds
+from hybrid_estimation.files import PathLike
 from hybrid_estimation.flight.geodesy import Origin
 from hybrid_estimation.flight.samples import Odometry
-from hybrid_estimation.kernels.number_text import format_rows
-from hybrid_estimation.logs.write_bag import Topic, fix_topic, odometry_topic, write_topics
+from hybrid_estimation.logs.bags.writing import Topic, fix_topic, odometry_topic, write_topics
 from hybrid_estimation.tracking.estimates import Estimate, Forecast
 
 _NAMESPACE = "/hybrid_estimation"
@@ -28,18 +26,6 @@ string mode
 float64 trust
 float64 misfit
 """
-_ROWS_AT_ONCE = 4096
-
-
-def write_tum(path: PathLike, poses: Odometry) -> None:
-    """Lines of ``t x y z qx qy qz qw``."""
-    turns = np.roll(poses.attitude, -1, axis=1)
-    rows = np.column_stack([to_seconds(poses.stamps), np.nan_to_num(poses.position), turns])
-    is_time = (np.arange(rows.shape[1]) == 0).astype(np.uint8)
-    with replacing(path) as stream:
-        for start in range(0, len(rows), _ROWS_AT_ONCE):
-            lines = format_rows(rows[start : start + _ROWS_AT_ONCE], is_time).splitlines()
-            stream.write("\n".join(lines).replace(",", " ") + "\n")
 
 
 def write_output_bag(

@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 from hybrid_estimation.files import PathLike, replacing
 from hybrid_estimation.kernels.number_text import format_rows
 
-_ROWS_AT_ONCE = 4096
+ROWS_AT_ONCE = 4096
 
 
 def write_table(path: PathLike | None, columns: Mapping[str, ArrayLike]) -> None:
@@ -32,8 +32,8 @@ def write_table(path: PathLike | None, columns: Mapping[str, ArrayLike]) -> None
         runs = [
             list(run) for _, run in groupby(arrays, lambda name: arrays[name].dtype.kind == "f")
         ]
-        for start in range(0, max(lengths, default=0), _ROWS_AT_ONCE):
-            rows = slice(start, start + _ROWS_AT_ONCE)
+        for start in range(0, max(lengths, default=0), ROWS_AT_ONCE):
+            rows = slice(start, start + ROWS_AT_ONCE)
             parts = [_lines({name: arrays[name][rows] for name in run}) for run in runs]
             stream.write("\n".join(map(",".join, zip(*parts, strict=True))) + "\n")
 

@@ -11,7 +11,8 @@ import numpy as np
 from hybrid_estimation.files import PathLike
 from hybrid_estimation.flight.magnetism import field_direction
 from hybrid_estimation.flight.samples import LOG_FIELDS, SensorLog
-from hybrid_estimation.logs.checks.inertial import compass_scale_notes, inertial_problems
+from hybrid_estimation.logs.checks.compass import compass_scale_notes
+from hybrid_estimation.logs.checks.inertial import inertial_problems
 from hybrid_estimation.logs.checks.positions import position_problems
 from hybrid_estimation.logs.checks.timing import Timing, timing_of, timing_problems
 from hybrid_estimation.logs.reading import read_log

@@ -1,25 +1,19 @@
-"""A mobility model's observations out of logs, tracks, tables and arrays."""
+"""A mobility model's observations, at one period, out of flights and tables."""
 
 from __future__ import annotations
 
 import logging
 import math
-import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from hybrid_estimation.em.loop import Progress
-from hybrid_estimation.errors import InputError, LogError, TooLittleDataError
+from hybrid_estimation.errors import InputError, TooLittleDataError
 from hybrid_estimation.flight.arrays import Bools, Floats
-from hybrid_estimation.flight.samples import SensorLog
-from hybrid_estimation.flight.track import Track
-from hybrid_estimation.flight.windows import airborne_stretches
-from hybrid_estimation.logs.tables.columns import column_names, read_columns
-from hybrid_estimation.logs.tables.names import recognise, squeezed, without_unit
 from hybrid_estimation.mobility_models.model import MobilityModel
 from hybrid_estimation.mobility_models.motion import (
     HOVER,
@@ -33,19 +27,17 @@ from hybrid_estimation.mobility_models.motion import (
 from hybrid_estimation.mobility_models.observations import Observations
 from hybrid_estimation.mobility_models.starting import FEWEST_STEPS
 from hybrid_estimation.pipeline.fleet import over_logs
-from hybrid_estimation.pipeline.fusing import read_track
+from hybrid_estimation.pipeline.mobility_sources import (
+    SERIES_COLUMN,
+    Flight,
+    each_source,
+    load_source,
+)
 from hybrid_estimation.settings.fleet import FleetSettings
-from hybrid_estimation.settings.logs import LogSettings
 from hybrid_estimation.settings.mobility import MobilitySettings
 
-SERIES_COLUMN = "trajectory"
 _LARGEST = 1e20
 _notes = logging.getLogger(__name__)
-
-
-class _Flight(NamedTuple):
-    stretches: list[Track]
-    points: int  # with those on the ground
 
 
 @dataclass(frozen=True)
@@ -66,15 +58,15 @@ def gather(
     progress: Progress,
 ) -> Gathered:
     """From one source or several. ``reading`` holds the settings of the log readers and fusion."""
-    load = partial(_load, model=model, reading=reading)
-    loaded = over_logs(load, _each(sources, model), fleet, progress)
+    load = partial(load_source, model=model, reading=reading)
+    loaded = over_logs(load, each_source(sources, model), fleet, progress)
     paced = [(item, pace) for item in loaded if (pace := _pace(item, settings)) is not None]
     period = max((pace.period for _, pace in paced), default=0.0)
     if settings.period and period > 1.25 * settings.period:
         _notes.warning("the samples are %.3g s apart, so that is the period", period)
     parts, speeds, fast_points, slowest = [], [], 0, settings.min_speed or HOVER
     for item, pace in paced:
-        if not isinstance(item, _Flight):
+        if not isinstance(item, Flight):
             every = max(round(period / pace.step), 1)
             parts.append(_as_it_stands(item, model, pace.step).thinned(every))
             continue
@@ -86,7 +78,7 @@ def gather(
         if len(motion.t):
             parts.append(observe(model, motion, _mean_step(motion.t, motion.first, period)))
             speeds.append(np.hypot(*motion.velocity.T))
-    points, samples = sum(i.points for i in loaded if isinstance(i, _Flight)), sum(map(len, parts))
+    points, samples = sum(i.points for i in loaded if isinstance(i, Flight)), sum(map(len, parts))
     left_out = 1 - fast_points / points if points else math.nan
     if samples <= FEWEST_STEPS:
         cause = (
@@ -109,61 +101,8 @@ def observe(model: MobilityModel, motion: Motion, period: float) -> Observations
     return _without_blanks(data, model)
 
 
-def _each(sources: Any, model: MobilityModel) -> Sequence[Any]:
-    """One array is one series, unless it has the wrong width for that: then each row is one."""
-    if isinstance(sources, np.ndarray):
-        width = len(model.channels) + len(model.inputs)
-        return list(sources) if sources.ndim > 1 and sources.shape[1:] != (width,) else [sources]
-    if isinstance(sources, str | os.PathLike | Track | SensorLog) or hasattr(sources, "keys"):
-        return [sources]
-    if not hasattr(sources, "__iter__"):
-        raise InputError(f"expected logs, tracks, tables or arrays, not {sources!r}")
-    items = list(sources)
-    return [items] if items and isinstance(items[0], int | float | np.number) else items
-
-
-def _load(
-    source: Any, model: MobilityModel, reading: Mapping[str, Any]
-) -> _Flight | dict[str, Floats]:
-    names = [*(channel.name for channel in model.channels), *model.inputs]
-    if isinstance(source, str | os.PathLike) and (wanted := _table_columns(source, names)):
-        return read_columns(source, wanted, LogSettings.pick(reading))
-    if isinstance(source, str | os.PathLike | Track | SensorLog):
-        track = read_track(source, **reading)
-        return _Flight(airborne_stretches(track), len(track))
-    try:
-        if hasattr(source, "keys"):
-            present = [*names, *(name for name in ("t", SERIES_COLUMN) if name in source)]
-            columns = np.column_stack([np.asarray(source[name], np.float64) for name in present])
-        else:
-            present, columns = names, np.asarray(source, dtype=np.float64)
-        if columns.ndim not in (1, 2) or columns.size != len(columns) * len(present):
-            raise ValueError(f"its shape is {columns.shape}")
-        return dict(zip(present, columns.reshape(-1, len(present)).T, strict=True))
-    except (KeyError, TypeError, ValueError) as error:
-        raise InputError(
-            f"a series for the {model.name} model has the columns {', '.join(names)}, "
-            f"as numbers of one length ({type(error).__name__}: {error})"
-        ) from error
-
-
-def _table_columns(path: str | os.PathLike[str], names: list[str]) -> list[str]:
-    """What to read, if this is a table of the model's observations and not of one flight."""
-    try:
-        header = column_names(path)
-    except LogError:  # not a table; the log reader says what is wrong, if anything is
-        return []
-    plain = {squeezed(without_unit(name)) for name in header}
-    if not plain.issuperset(map(squeezed, names)):
-        return []
-    if SERIES_COLUMN in plain:
-        return [*names, SERIES_COLUMN]
-    known = recognise(header)
-    return [] if "latitude" in known or ("x" in known and "y" in known) else names
-
-
-def _pace(item: _Flight | dict[str, Floats], settings: MobilitySettings) -> Pace | None:
-    if isinstance(item, _Flight):
+def _pace(item: Flight | dict[str, Floats], settings: MobilitySettings) -> Pace | None:
+    if isinstance(item, Flight):
         return pace_of(item.stretches, settings.period)
     steps = np.diff(item["t"]) if "t" in item else np.array([settings.period or USUAL_PERIOD])
     if not np.any(steps > 0):

@@ -14,7 +14,8 @@ from hybrid_estimation.flight.samples import Odometry, SensorLog
 from hybrid_estimation.flight.track import Track
 from hybrid_estimation.flight.windows import airborne_stretches
 from hybrid_estimation.fusion.state import Fused
-from hybrid_estimation.logs.write_outputs import level_poses, write_output_bag, write_tum
+from hybrid_estimation.logs.write_outputs import level_poses, write_output_bag
+from hybrid_estimation.logs.write_tum import write_tum
 from hybrid_estimation.pipeline.flown import flown
 from hybrid_estimation.pipeline.fusing import fuse, read_samples
 from hybrid_estimation.pipeline.inputs import Log, aircraft_of, reading_settings, track_of

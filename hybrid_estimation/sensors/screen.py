@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from hybrid_estimation.flight.arrays import Bools, Floats
+from hybrid_estimation.flight.geodesy import LARGEST_ALTITUDE, on_map
 from hybrid_estimation.flight.samples import (
     Baro,
     Fixes,
@@ -24,7 +25,6 @@ from hybrid_estimation.sensors.fields import NO_STAMP
 _LARGEST_INERTIAL = 1e5
 _LARGEST_FIELD = 1e12
 _LARGEST_COORDINATE = 1e8  # m
-_LARGEST_ALTITUDE = 1e5  # m
 _LARGEST_SPEED = 1e4  # m/s
 _LOWEST_PRESSURE, _HIGHEST_PRESSURE = 1200.0, 120_000.0  # Pa: from 30 km up to a deep valley
 _PRESSURE_FACTORS = (1.0, 100.0, 1000.0, 0.01)  # Pa, hPa, kPa, and Pa mistaken for hPa
@@ -50,8 +50,8 @@ class Screen:
         stamped = samples.stamps != NO_STAMP
         keep = usable & stamped
         if not keep.all():
-            self.dropped += {reason: int((~usable).sum())}  # type: ignore[arg-type]
-            self.dropped += {"impossible stamp": int((usable & ~stamped).sum())}  # type: ignore[arg-type]
+            faults = {reason: ~usable, "impossible stamp": usable & ~stamped}
+            self.dropped += Counter({name: int(rows.sum()) for name, rows in faults.items()})
             samples = rows_of(samples, keep)
         return samples if len(samples.stamps) else None
 
@@ -74,11 +74,8 @@ def _judged(samples: Samples) -> tuple[Samples, Bools, str]:
             usable = _within(gyro, _LARGEST_INERTIAL) & _within(accel, _LARGEST_INERTIAL)
             return samples, usable, "IMU value missing or out of range"
         case Fixes(position=position, geodetic=geodetic):
-            place = position[:, :2]
-            usable = _within(place, _LARGEST_COORDINATE)
-            if geodetic:  # receivers without a fix report 0°, 0°
-                usable = _within(place, np.array([90.0, 360.0])) & (place != 0).any(axis=1)
-            limits = np.array([np.inf, np.inf, _LARGEST_ALTITUDE])
+            usable = on_map(position) if geodetic else _within(position[:, :2], _LARGEST_COORDINATE)
+            limits = np.array([np.inf, np.inf, LARGEST_ALTITUDE])
             return replace(samples, position=_blanked(position, limits)), usable, "no position fix"
         case Velocities(velocity=velocity):
             usable = _within(velocity[:, :2], _LARGEST_SPEED)
@@ -103,7 +100,7 @@ def _judged(samples: Samples) -> tuple[Samples, Bools, str]:
             return cleaned, usable, "odometry without a position"
 
 
-def _within(values: Floats, limit: float | Floats) -> Bools:
+def _within(values: Floats, limit: float) -> Bools:
     return np.asarray((np.abs(values) <= limit).all(axis=1))
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from hybrid_estimation.flight.arrays import Bools, Floats, Ints
-from hybrid_estimation.flight.geodesy import Origin
+from hybrid_estimation.flight.geodesy import Origin, on_earth
 from hybrid_estimation.flight.samples import Baro, Fixes, Imu, Mag, Odometry, Samples, Velocities
 from hybrid_estimation.sensors import fields
 from hybrid_estimation.sensors.source import Memory, Source
@@ -129,11 +129,6 @@ def has_fix(message: Any) -> Bools:
 def geodetic(point: Any) -> Floats:
     """Rows of latitude, longitude and altitude from the fields of those names."""
     return fields.side_by_side(point.latitude, point.longitude, point.altitude)
-
-
-def on_earth(places: Floats) -> Bools:
-    """Which geodetic rows name a place. One that is not known yet reads 0°, 0°."""
-    return (np.abs(places) <= [90, 360, 1e5]).all(axis=1) & (places[:, :2] != 0).any(axis=1)
 
 
 def remember_origin(places: Floats, memory: Memory) -> None:

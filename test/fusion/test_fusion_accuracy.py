@@ -12,7 +12,7 @@ from benchmarks.fusion_accuracy import rms, rotations
 from hybrid_estimation import Fuser, fuse, read_track
 from hybrid_estimation.flight import magnetism
 from hybrid_estimation.flight.samples import rows_of
-from hybrid_estimation.fusion import stream
+from hybrid_estimation.fusion import tuning
 from hybrid_estimation.settings.fusion import FusionSettings
 
 # Tilt and heading in degrees, and drift in metres.
@@ -178,7 +178,7 @@ def test_declination_matches_the_published_test_value():
 def test_declination_is_learned_without_the_model(monkeypatch):
     pytest.importorskip("pygeomag")
     flight = flown(geodetic=True, latitude=-43.5, longitude=172.6)  # 24° east
-    for module in (magnetism, stream):
+    for module in (magnetism, tuning):
         monkeypatch.setattr(module, "has_magnetic_model", lambda: False)
     fuser = Fuser()
     assert rms(tilt_and_heading(flight, fuser.add_log(flight.log), since=40)[1]) < 1.5

@@ -6,12 +6,14 @@ import numpy as np
 
 from hybrid_estimation.errors import LogError
 from hybrid_estimation.flight.arrays import Bools, Floats, to_seconds
+from hybrid_estimation.flight.geodesy import LARGEST_DEGREES
 from hybrid_estimation.flight.samples import Fixes, Velocities, rows_of
 from hybrid_estimation.logs.assembly import Assembly
 from hybrid_estimation.logs.checks.flown import flown_velocity
 from hybrid_estimation.logs.checks.positions import velocities_agree
-from hybrid_estimation.logs.tables.names import FOOT, LENGTH, squeezed
+from hybrid_estimation.logs.tables.names import squeezed
 from hybrid_estimation.logs.tables.quantities import Quantities
+from hybrid_estimation.logs.tables.units import FOOT, LENGTH
 from hybrid_estimation.sensors import fields
 
 
@@ -54,7 +56,7 @@ def add_motion(table: Quantities, log: Assembly) -> None:
 def _in_whole_units(place: Floats) -> bool:
     """Whether these are the integers that receivers send. What is not degrees either is refused."""
     given = place[np.isfinite(place).all(axis=1) & (place != 0).any(axis=1)]
-    if not len(given) or np.all(np.median(np.abs(given), axis=0) <= [90, 360]):
+    if not len(given) or np.all(np.median(np.abs(given), axis=0) <= LARGEST_DEGREES):
         return False
     if np.all(given == np.round(given)) and 1.8e8 < np.median(np.abs(given), axis=0).max() < 1.8e9:
         return True

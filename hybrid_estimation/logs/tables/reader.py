@@ -13,8 +13,9 @@ from hybrid_estimation.logs.assembly import Assembly
 from hybrid_estimation.logs.checks.inertial import accel_unit, gyro_in_degrees
 from hybrid_estimation.logs.tables.layout import find_layout
 from hybrid_estimation.logs.tables.motion import add_motion
-from hybrid_estimation.logs.tables.names import ACCELERATION, RATE, listing, recognise, squeezed
+from hybrid_estimation.logs.tables.names import listing, recognise, squeezed
 from hybrid_estimation.logs.tables.quantities import Quantities
+from hybrid_estimation.logs.tables.units import ACCELERATION, RATE
 from hybrid_estimation.settings.logs import LogSettings
 
 _GYRO, _ACCEL, _MAG = (tuple(sensor + axis for axis in "xyz") for sensor in "gam")

@@ -12,7 +12,8 @@ import pandas as pd
 from hybrid_estimation.errors import LogError
 from hybrid_estimation.flight.arrays import NS_PER_S, Floats, Ints, to_stamps
 from hybrid_estimation.logs.tables.cells import Cells
-from hybrid_estimation.logs.tables.names import TIME, Column
+from hybrid_estimation.logs.tables.names import Column
+from hybrid_estimation.logs.tables.units import TIME
 from hybrid_estimation.sensors.fields import NO_STAMP
 from hybrid_estimation.settings.logs import LogSettings
 
