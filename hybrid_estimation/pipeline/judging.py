@@ -33,6 +33,7 @@ class Judgement:
     basis: str
     evaluation: Evaluation | None = None
     curve: tuple[Evaluation, ...] = ()  # by rising horizon
+    of_stand_in: bool = False  # the scores are not those of ``model``
 
 
 def judge(
@@ -69,9 +70,8 @@ def judge(
         evaluation = _evaluation(judged, held_out, tracking, fit_horizon)
     except (LogError, TooLittleDataError) as error:
         return _unscored(flights, model, learning, error, part_of(progress, 0.8, 1.0))
-    return Judgement(
-        model or judged, basis, evaluation, _curve(judged, held_out, tracking, evaluation)
-    )
+    curve = _curve(judged, held_out, tracking, evaluation)
+    return Judgement(model or judged, basis, evaluation, curve, of_stand_in=bool(model and not new))
 
 
 def _unscored(

@@ -60,7 +60,7 @@ def report(
     refuse_overwriting(output, [*logs, model])
     with nullcontext() if output is None else replacing(output) as stream:  # a bad path fails now
         found = review(logs, model, part_of(progress, 0.0, 0.9), settings)
-        verdict = verdict_on(found.judgement.evaluation)
+        verdict = verdict_on(found.judgement)
         page = _page(found, verdict, part_of(progress, 0.9, 1.0))
         if stream:
             stream.write(page)

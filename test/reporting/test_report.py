@@ -54,8 +54,9 @@ def test_the_verdict_is_what_evaluate_gives_on_a_new_flight():
 
 def test_a_model_is_not_judged_on_its_own_flight_under_another_name(fitted_to):
     flight = replace(track_of(lawnmower(0)), name="renamed")
-    judgement = he.report([flight, flight], model=survey_model()).review.judgement
-    assert "stand-in" in judgement.basis
+    result = he.report([flight, flight], model=survey_model())
+    judgement = result.review.judgement
+    assert result.verdict.startswith("A stand-in") and "these very logs" in judgement.basis
     learned = np.concatenate([part.stamps for part in fitted_to])
     assert len(learned) == len(set(learned)) == pytest.approx(2 / 3 * len(flight), abs=1)
     unseen = flight[~np.isin(flight.stamps, learned)]
