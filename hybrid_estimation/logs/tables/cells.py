@@ -54,9 +54,9 @@ class Cells:
 
     def text(self, column: int) -> Any:
         """The column as trimmed text, empty where it is missing."""
-        return (
-            self._frame[column].fillna("").astype(str).str.normalize("NFKC").str.strip(" \t\0'\"")
-        )
+        cells = self._frame[column]
+        text = cells.astype(str).where(cells.notna(), "")
+        return text.str.normalize("NFKC").str.strip(" \t\0'\"")
 
     def numbers(self, column: int) -> Floats:
         """The column as numbers, NaN where it is missing."""
