@@ -18,6 +18,7 @@ def advance_particles(
     hazard: ArrayLike,  # (any, ages): the last column holds for every later age
     hazard_row: ArrayLike,  # (rows,)
     moments: ArrayLike,  # (rows, moments)
+    importance: ArrayLike,  # (rows,): the law's density over that of the draws
     log_nominal: ArrayLike | None,  # (rows,): of the nominal duration in samples
     weights: ArrayLike,  # (families,): of one member
     sizes: ArrayLike,  # (families,)

@@ -28,6 +28,7 @@ cdef enum:
     FEW = 4
 
 cdef double LEAST_TRIED = 0.1  # share of a family that is made to switch
+cdef double MOST_BOOST = 1e4  # or a poor guess would be mended by a switch that cannot have been
 
 cdef struct Family:  # followed in memory by its state and its squared noise
     int row  # of the characteristic in the tables
@@ -49,6 +50,7 @@ cdef struct Work:
     const double* hazard
     const long long* hazard_row  # NULL where the hazard is one number
     const double* row_moments
+    const double* importance
     const double* log_nominal  # NULL where durations have no scale of their own
     const double* ages
     double* past
@@ -173,7 +175,7 @@ cdef inline inlined_int _choose_by_age(Work* w, Py_ssize_t t, Py_ssize_t width) 
         family, leaving = <Family*> (w.cloud + i * width), 0
         age = min(max(<Py_ssize_t> w.ages[family.cohort] + t, 1), w.oldest)
         hazard = w.hazard[w.hazard_row[family.row] * w.oldest + age - 1]
-        tried = max(hazard, LEAST_TRIED)
+        tried = max(hazard, min(LEAST_TRIED, MOST_BOOST * hazard))
         for _ in range(w.sizes[i]):
             leaving += _uniform(&random) < tried
         w.leaving[i], w.exponents[i] = leaving, w.weights[i]
@@ -272,12 +274,13 @@ cdef inline inlined_int _begin(
     cdef double* values = w.cloud + w.families * width
     cdef double* weights = w.weights + w.families
     cdef int* sizes = w.sizes + w.families
+    cdef const double* importance = w.importance + row
     cdef int i
     memset(values, 0, count * width * sizeof(double))
     for i in range(count):
         (<Family*> (values + i * width))[0] = Family(row + i, cohort)
     for i in range(count):
-        weights[i], sizes[i] = weight, 1
+        weights[i], sizes[i] = weight * importance[i], 1
     w.families += count
     return 0
 
@@ -325,7 +328,7 @@ cdef inline inlined_int _advance(Work* w, Shape shape, Py_ssize_t moments) noexc
             memmove(w.weights, w.exponents, w.families * sizeof(double))
         switching = _leave(w, width)
         older = w.families
-        while w.families < older + switching:  # they owe their parents nothing, so weigh alike
+        while w.families < older + switching:  # they owe their parents nothing but the mean
             count = min(older + switching - w.families, w.rows - fresh)
             _begin(w, width, w.cohorts + t, fresh, count, weight / switching)
             fresh = fresh + count if fresh + count < w.rows else pool
@@ -390,7 +393,7 @@ def resample(weights, sizes, double offset):
 
 
 def advance_particles(
-    drive, first, maps, log_dets, noise, hazard, hazard_row, moments, log_nominal,
+    drive, first, maps, log_dets, noise, hazard, hazard_row, moments, importance, log_nominal,
     weights, sizes, carried, cohort, ages, past, double resample_below, uint64_t seed,
 ):
     """Filter a block of samples; see the stub for the shapes."""
@@ -402,6 +405,7 @@ def advance_particles(
     cdef const double[:, ::1] hazards = np.ascontiguousarray(hazard, dtype=np.float64)
     cdef const long long[::1] hazard_rows = np.ascontiguousarray(hazard_row, dtype=np.longlong)
     cdef const double[:, ::1] row_moments = np.ascontiguousarray(moments, dtype=np.float64)
+    cdef const double[::1] row_weights = np.ascontiguousarray(importance, dtype=np.float64)
     cdef Py_ssize_t particles = _particles_in(weights, sizes), families = len(sizes)
     cdef Py_ssize_t length = drives.shape[0], rows = affine.shape[1], cohorts = len(ages)
     cdef int channels = half_precision.shape[0]
@@ -413,7 +417,7 @@ def advance_particles(
         and affine.shape[3] == shape.states + shape.drives
         and begins.shape[0] == length and hazard_rows.shape[0] == rows and hazards.shape[1]
         and 0 <= np.min(hazard_row) and np.max(hazard_row) < hazards.shape[0]
-        and row_moments.shape[0] == rows and cohort.shape == (families,)
+        and row_moments.shape[0] == row_weights.shape[0] == rows and cohort.shape == (families,)
         and 0 <= cohort[0] and (cohort[1:] >= cohort[:families - 1]).all()
         and cohort[families - 1] < cohorts and np.shape(ages) == (cohorts,)
         and (log_dets is None or np.shape(log_dets) == (phases, rows))
@@ -422,7 +426,7 @@ def advance_particles(
         and np.shape(past) == (cohorts, size) and size <= MOST_STATISTICS
     ):
         raise ValueError("the arrays' shapes do not agree")
-    given = drive, maps, np.asarray(half_precision), 0 if log_dets is None else log_dets
+    given = drive, maps, importance, np.asarray(half_precision), 0 if log_dets is None else log_dets
     if not all(np.isfinite(np.sum(array)) for array in given):
         raise ValueError("samples, coefficients and noise must be finite")
 
@@ -456,7 +460,8 @@ def advance_particles(
     work.hazard, work.oldest = &hazards[0, 0], hazards.shape[1]
     if np.ptp(hazard) > 0 or not 0 <= hazards[0, 0] < 1:
         work.hazard_row = &hazard_rows[0]
-    work.row_moments, work.ages, work.past = &row_moments[0, 0], &ages_at_entry[0], &pasts[0, 0]
+    work.row_moments, work.importance = &row_moments[0, 0], &row_weights[0]
+    work.ages, work.past = &ages_at_entry[0], &pasts[0, 0]
     work.cloud, work.weights, work.exponents = &cloud[0, 0], &w[0], &exponents[0]
     work.sizes, work.leaving = &members[0, 0], &members[1, 0]
     work.left_up_to, work.coins = &left_up_to[0], <Coins*> &coins[0, 0]

@@ -16,6 +16,7 @@ from hybrid_estimation.mobility_models.statistics import COUNTS, statistics_vect
 
 MOST_RUNS = 1024
 _POOL_PER_PARTICLE, _LARGEST_POOL = 2, 65_536
+_WIDENING = 3.0
 _PROBES = 256  # characteristics that show whether a model needs a state
 
 
@@ -87,9 +88,7 @@ class ParticleFilter:
     def advance(self, values: Values, block: Observations) -> Floats:
         """The block's statistics vector, with what it changes in hindsight about earlier blocks."""
         model, channels = self.model, len(self.model.channels)
-        draws = min(_POOL_PER_PARTICLE * self.particles, _LARGEST_POOL)
-        z = np.concatenate([self.characteristics, model.draw(values, self._rng, draws)])
-        moments = model.moments(z)
+        z, moments, importance = self._table_of_draws(values)
         table = HazardTable(model, z, block.period, self._ages.max() + len(block))
         timed = not model.switching.markov
         gain, rows, self.weights, self.sizes, self._carried, cohort, ages, past = advance_particles(
@@ -100,6 +99,7 @@ class ParticleFilter:
             table.at(values),
             table.row,
             moments,
+            importance,
             np.log(table.nominal / block.period)[table.row] if timed else None,
             self.weights,
             self.sizes,
@@ -128,3 +128,27 @@ class ParticleFilter:
         return statistics_vector(
             block.first, added[:COUNTS], added[COUNTS:-channels], added[-channels:]
         )
+
+    def _table_of_draws(self, values: Values) -> tuple[Floats, Floats, Floats]:
+        """The families' characteristics and then a pool of new ones; their moments and weights.
+
+        Every other draw comes from wider laws, and weighs less for it. Else no particle is near a
+        manoeuvre far out in the tail, and the miss passes for noise or for more switches.
+        """
+        model, known = self.model, len(self.characteristics)
+        pairs = min(_POOL_PER_PARTICLE * self.particles, _LARGEST_POOL) // 2
+        wide = dict(values)
+        for law in model.laws:
+            wide |= law.widened(values, _WIDENING)
+        z = np.empty((known + 2 * pairs, len(model.laws)))
+        z[:known] = self.characteristics
+        z[known::2] = model.draw(values, self._rng, pairs)
+        z[known + 1 :: 2] = model.draw(wide, self._rng, pairs)
+        moments, importance = model.moments(z), np.ones(len(z))
+        pool = list(moments[known:].T)
+        odds = sum(
+            law.log_likelihood(wide, 1.0, pool[part]) - law.log_likelihood(values, 1.0, pool[part])
+            for law, part in zip(model.laws, model.moment_slices, strict=True)
+        )
+        importance[known:] = 2 / (1 + np.exp(np.minimum(odds, 200.0)))
+        return z, moments, importance

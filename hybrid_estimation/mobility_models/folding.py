@@ -40,6 +40,8 @@ class HazardTable:
 
     def at(self, values: Values) -> Floats:
         """The table for these parameters."""
+        if self.switching.markov:
+            return np.array([self.switching.markov_hazards(values, self.period)])
         return self.switching.hazards(values, self.period, self.ages, self.nominal[:, None])
 
 

@@ -45,6 +45,10 @@ class Law(ABC):
         """Lower bounds, given the smallest scatter that the observations can show."""
         return {}
 
+    def widened(self, values: Values, factor: float) -> dict[str, float]:
+        """The values that change if draws are to scatter this many times as far."""
+        return {}
+
 
 class Normal(Law):
     """A normal law with a mean and a standard deviation."""
@@ -79,6 +83,9 @@ class Normal(Law):
     def floors(self, scatter: float) -> dict[str, float]:
         return {self.spread: scatter}
 
+    def widened(self, values: Values, factor: float) -> dict[str, float]:
+        return {self.spread: factor * values[self.spread]}
+
 
 class LogNormal(Law):
     """A positive quantity with a median, whose logarithm is normal."""
@@ -109,6 +116,9 @@ class LogNormal(Law):
 
     def floors(self, scatter: float) -> dict[str, float]:
         return {self.spread: 1e-4}
+
+    def widened(self, values: Values, factor: float) -> dict[str, float]:
+        return self._log.widened(values, factor)
 
     def _logged(self, values: Values) -> Values:
         return {self.median: math.log(values[self.median]), self.spread: values[self.spread]}
@@ -150,6 +160,9 @@ class VonMises(Law):
             pull -= (ratio - length) / (1 - ratio**2 - ratio / pull)
         scale = pull / (length * count)
         return {self.east: scale * moments[0], self.north: scale * moments[1]}
+
+    def widened(self, values: Values, factor: float) -> dict[str, float]:
+        return {name: values[name] / factor**2 for name in (self.east, self.north)}
 
     def _polar(self, values: Values) -> tuple[float, float]:
         east, north = values[self.east], values[self.north]

@@ -177,6 +177,27 @@ def test_particles_approach_the_exact_answer(conjugate):
         assert found.durations[-1] == pytest.approx(exact.statistics.durations[-1], rel=0.06)
 
 
+def test_particles_reach_a_turn_far_out_in_the_tail():
+    values = {"mu": 0.0, "sigma": 1.0, "lambda": 10.0, "noise": 0.2}
+    levels = np.repeat([0.5, 5.5, -1.0], 10)
+    data = he.Observations.from_array(np.random.default_rng(0).normal(levels, 0.2))
+    exact = ConjugateSmoother(SMOOTH_TURN, data).expect(values)
+    particles = ParticleFilter(SMOOTH_TURN, values, 20_000)
+    found = Statistics.read(SMOOTH_TURN, 1.0, particles.advance(values, data))
+    assert particles.log_likelihood == pytest.approx(exact.log_likelihood, abs=1)
+    assert packed(found) == pytest.approx(packed(exact.statistics), rel=0.06, abs=0.02)
+
+
+def test_particles_do_not_mend_a_poor_guess_by_a_switch_that_cannot_have_been():
+    values = {"radius": 100.0, "radius_spread": 0.3, "speed": 20.0, "speed_spread": 0.15}
+    values |= {"jitter": 0.05, "radius_noise": 0.3, "speed_noise": 0.05}
+    half_a_circle = he.Observations.from_array(np.tile([100.0, 20.0], (15, 1)))
+    for seed in range(5):
+        particles = ParticleFilter("semi-random-circular", values, 200, seed)
+        found = Statistics.read(particles.model, 1.0, particles.advance(values, half_a_circle))
+        assert found.manoeuvres == pytest.approx(1)
+
+
 @pytest.mark.parametrize("count", [1, 7, 1000])
 def test_weights_and_resampling_match_their_definitions(count):
     rng = np.random.default_rng(count)
