@@ -82,7 +82,8 @@ def review(
         flights, given, *chosen, "horizon" not in settings, part_of(progress, 0.3, 0.8)
     )
     tracks = [reading.track for reading in readings if isinstance(reading.track, Track)]
-    fitting = partial(mobility, tracks, progress=part_of(progress, 0.8, 1.0))
+    last_part = part_of(progress, 0.8, 1.0)
+    fitting = partial(mobility, tracks, progress=lambda _, share: last_part("mobility", share))
     fit = or_why(fitting) if tracks else "No log has a track."
     return Review(_told_apart(readings), skipped, judgement, fit)
 
