@@ -25,6 +25,7 @@ cdef struct Field:
     double shift[2]
     double cruise
     double shortest_leg
+    bint reads_course  # else it is left at 0: it costs as much as all the other features
 
 
 cdef inline void begin_legs(Legs* legs, const double* state) noexcept nogil:
@@ -56,7 +57,7 @@ cdef inline void read_features(
     features[LAST_SIDE], features[EARLIER_SIDE] = legs.last_side, legs.earlier_side
     features[LEG_LEFT] = (legs.last_length - sqrt(dx * dx + dy * dy)) / leg_speed(field, speed)
     features[LEG_COURSE] = 0
-    if legs.last_length > 0:
+    if field.reads_course and legs.last_length > 0:
         features[LEG_COURSE] = atan2(
             legs.last[1] * vx - legs.last[0] * vy, -legs.last[0] * vx - legs.last[1] * vy
         )

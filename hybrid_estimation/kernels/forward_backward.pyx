@@ -6,7 +6,7 @@ guards are evaluated where they are needed, so memory is steps times modes.
 """
 
 from cpython.ref cimport PyObject
-from libc.math cimport INFINITY, log
+from libc.math cimport INFINITY
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from hybrid_estimation.kernels.gaussian cimport MAX_MODES, reweigh
 from hybrid_estimation.kernels.guard_blocks cimport BLOCK, hazard_block
 from hybrid_estimation.kernels.guards cimport MAX_SCORES, Guard, Switching
 from hybrid_estimation.kernels.mode_lanes cimport WIDTH, Lanes, across, every, larger
-from hybrid_estimation.kernels.wide cimport flattened_int, wide_exp
+from hybrid_estimation.kernels.wide cimport flattened_int, wide_exp, wide_log
 
 cdef enum:
     FEW_MODES = 4  # beyond these, guards are asked twice to save memory
@@ -24,6 +24,7 @@ cdef enum Job:
     FORWARD, BACKWARD
 
 cdef double IMPOSSIBLE = 1e-280  # smaller chances count as none, so that their inverses are finite
+cdef double SMALLEST_MASS = 1e-25  # times IMPOSSIBLE, it is still a normal number
 cdef double NEGLIGIBLE = 1e-14
 
 
@@ -95,8 +96,6 @@ cdef class Smoothing:
         chain.turnover = address(self.turnover)
         chain.pairs = address(self.pairs) if all_pairs else NULL
         with nogil:
-            if chain.remembered != NULL:
-                remember_guards(chain)
             sweep(chain, FORWARD)
             sweep(chain, BACKWARD)
         self.log_evidence = chain.log_evidence
@@ -155,28 +154,6 @@ cdef double* address(array) except? NULL:
     return <double*>&flat[0]
 
 
-cdef flattened_int remember_guards(Chain* chain) noexcept nogil:
-    cdef int m = chain.modes, mode, j
-    cdef Py_ssize_t block, first, last, k
-    cdef double* row
-    for block in range((chain.steps - 1 + BLOCK - 1) // BLOCK):
-        first, last = block * BLOCK, min((block + 1) * BLOCK, chain.steps - 1)
-        for mode in range(m):
-            if chain.soft[mode] and not chain.stride:
-                hazard_block(
-                    <Guard>chain.guards[mode], mode, chain.features + first * chain.feature_count,
-                    last - first, chain.dt, chain.transitions + mode * m,
-                    chain.remembered + (first * m + mode) * m, m * m,
-                )
-                continue
-            for k in range(first, last):
-                row = chain.remembered + (k * m + mode) * m
-                for j in range(m):
-                    row[j] = chain.transitions[k * chain.stride + mode * m + j]
-                apply_guard(m, chain, k, mode, row)
-    return 0
-
-
 cdef flattened_int sweep(Chain* chain, Job job) noexcept nogil:
     """Each count of modes that is known here gets loops of its own, unrolled."""
     if chain.modes == 2:
@@ -195,42 +172,71 @@ cdef inline int run(int m, Chain* chain, Job job) noexcept nogil:
 
 
 cdef inline int forward(int m, Chain* chain) noexcept nogil:
+    """The chances are carried unnormalised, so that no step waits for the last one's division."""
     cdef double likelihoods[BLOCK * MAX_MODES]
     cdef double peaks[BLOCK]
     cdef double scratch[SQUARE]
     cdef double prior[MAX_MODES]
+    cdef double carried[MAX_MODES]
     cdef double* now
-    cdef double total, evidence = 1, log_evidence = 0
+    cdef double total, mass = 1, log_evidence = 0
     cdef Py_ssize_t k
     cdef int j, b
+    for j in range(MAX_MODES):
+        carried[j] = 0
     for k in range(chain.steps):
         b, now = k % BLOCK, chain.filtered + k * m
         if b == 0:
             exponentiate(
                 m, min(BLOCK, chain.steps - k), chain.log_likelihoods + k * m, likelihoods, peaks
             )
+            if m <= FEW_MODES and chain.remembered != NULL:
+                remember_guards(m, chain, k, min(BLOCK, chain.steps - 1 - k))
         if k == 0 or chain.starts[k]:
             for j in range(m):
-                prior[j] = chain.initial[j]
+                prior[j] = chain.initial[j] * mass
         else:
-            predict(m, now - m, transitions_after(m, chain, k - 1, scratch), prior)
+            predict(m, carried, transitions_after(m, chain, k - 1, scratch), prior)
         total = 0
         for j in range(m):
-            total += prior[j] * likelihoods[b * m + j]
-        if total > 1e-100:
-            evidence *= total
+            carried[j] = prior[j] * likelihoods[b * m + j]
+            total += carried[j]
+        if total > 1e-100 * mass:
             log_evidence += peaks[b]
-            total = 1 / total
+            mass, total = total, 1 / total
             for j in range(m):
-                now[j] = prior[j] * likelihoods[b * m + j] * total
+                now[j] = carried[j] * total
+            if mass > SMALLEST_MASS:
+                continue
         else:  # the data favour a mode that is all but ruled out
             for j in range(m):
-                now[j] = prior[j] if prior[j] > IMPOSSIBLE else 0
+                now[j] = prior[j] / mass if prior[j] / mass > IMPOSSIBLE else 0
             log_evidence += reweigh(m, now, chain.log_likelihoods + k * m)
-        if evidence < 1e-150:
-            log_evidence += log(evidence)
-            evidence = 1
-    chain.log_evidence = log_evidence + log(evidence)
+        log_evidence += wide_log(mass)
+        mass = 1
+        for j in range(m):
+            carried[j] = now[j]
+    chain.log_evidence = log_evidence + wide_log(mass)
+    return 0
+
+
+cdef inline int remember_guards(int m, Chain* chain, Py_ssize_t first, int count) noexcept nogil:
+    cdef int mode, j
+    cdef Py_ssize_t k
+    cdef double* row
+    for mode in range(m):
+        if chain.soft[mode] and not chain.stride:
+            hazard_block(
+                <Guard>chain.guards[mode], m, mode, chain.features + first * chain.feature_count,
+                count, chain.dt, chain.transitions + mode * m,
+                chain.remembered + (first * m + mode) * m,
+            )
+            continue
+        for k in range(first, first + count):
+            row = chain.remembered + (k * m + mode) * m
+            for j in range(m):
+                row[j] = chain.transitions[k * chain.stride + mode * m + j]
+            apply_guard(m, chain, k, mode, row)
     return 0
 
 

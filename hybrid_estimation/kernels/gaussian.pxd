@@ -8,19 +8,13 @@ cdef enum:
 
 
 cdef struct Tails:
-    # A Student-t density of one size, or a normal one if dof is infinite.
+    # A Student-t density of one size.
     double dof
     double log_peak
 
 
 cdef inline Tails make_tails(int size, double dof) noexcept nogil:
-    cdef Tails tails
-    tails.dof = dof
-    if dof == INFINITY:
-        tails.log_peak = -0.5 * size * log(2 * M_PI)
-    else:
-        tails.log_peak = lgamma((dof + size) / 2) - lgamma(dof / 2) - 0.5 * size * log(dof * M_PI)
-    return tails
+    return Tails(dof, lgamma((dof + size) / 2) - lgamma(dof / 2) - 0.5 * size * log(dof * M_PI))
 
 
 cdef inline void merge(
@@ -29,17 +23,18 @@ cdef inline void merge(
 ) noexcept nogil:
     """Match the moments of a two-part mixture in which the other part has weight ``share``."""
     cdef double gap[MAX_SIZE]
+    cdef double row[MAX_SIZE]  # apart from both, so that the compiler need not fear an overlap
     cdef double keep = 1 - share
     cdef int i, j
     for i in range(n):
         gap[i] = other_mean[i] - mean[i]
+    for i in range(n):
         mean[i] += share * gap[i]
     for i in range(n):
         for j in range(n):
-            cov[i * n + j] = (
-                keep * cov[i * n + j] + share * other_cov[i * n + j]
-                + keep * share * (gap[i] * gap[j])
-            )
+            row[j] = share * (other_cov[i * n + j] + keep * (gap[i] * gap[j]))
+        for j in range(n):
+            cov[i * n + j] = keep * cov[i * n + j] + row[j]
 
 
 cdef inline void factor(int n, double* matrix, double* inverse_pivots) noexcept nogil:
@@ -67,9 +62,10 @@ cdef inline void eliminate(int n, const double* factors, double* rows, int width
                 rows[i * width + j] -= factors[i * n + k] * rows[k * width + j]
 
 
-cdef inline void solve(int n, double* matrix, double* vector) noexcept nogil:
-    """Replace ``vector`` with matrix⁻¹·vector, overwriting the symmetric matrix."""
-    cdef double inverse_pivots[MAX_SIZE]
+cdef inline void solve(
+    int n, double* matrix, double* vector, double* inverse_pivots
+) noexcept nogil:
+    """Replace ``vector`` with matrix⁻¹·vector, overwriting the symmetric matrix and the pivots."""
     cdef int i, k
     factor(n, matrix, inverse_pivots)
     eliminate(n, matrix, vector, 1)
@@ -97,59 +93,44 @@ cdef inline double whiten(
     return distance
 
 
-cdef inline double correct(
-    int n, int m, double* mean, double* cov, double* seen, const double* spread,
-    const double* noise, const double* error, Tails tails, double* distance,
-) noexcept nogil:
-    """One Kalman update; returns the log-likelihood and stores the squared Mahalanobis distance.
-
-    ``seen`` is H·P (m by n, overwritten) and ``spread`` is H·P·Hᵀ. With heavy tails, a far
-    measurement is given more noise instead of being rejected.
-    """
-    cdef double factors[MAX_SIZE * MAX_SIZE]
-    cdef double inverse_pivots[MAX_SIZE]
-    cdef double white[MAX_SIZE]
-    cdef double determinant = 1, log_likelihood, length
-    cdef int i, j, k
-    length = whiten(m, spread, noise, 1, error, factors, inverse_pivots, white)
-    distance[0] = length
-    for k in range(m):
-        determinant *= factors[k * m + k]
-    log_likelihood = tails.log_peak - 0.5 * log(determinant)
-    if tails.dof == INFINITY:
-        log_likelihood -= 0.5 * length
-    else:
-        log_likelihood -= 0.5 * (tails.dof + m) * log(1 + length / tails.dof)
-        if length > m:
-            whiten(
-                m, spread, noise, (tails.dof + length) / (tails.dof + m), error,
-                factors, inverse_pivots, white,
-            )
-    eliminate(m, factors, seen, n)
-    for k in range(m):
-        for i in range(n):
-            mean[i] += seen[k * n + i] * inverse_pivots[k] * white[k]
-            for j in range(n):
-                cov[i * n + j] -= (seen[k * n + i] * seen[k * n + j]) * inverse_pivots[k]
-    return log_likelihood
-
-
 cdef inline double observe(
     int n, int m, int first, double* mean, double* cov, const double* measured,
     const double* noise, Tails tails, double* distance,
 ) noexcept nogil:
-    """``correct`` for a direct measurement of up to two states, from index ``first``."""
+    """The Kalman update for a direct measurement of up to two states, from index ``first``.
+
+    Returns the log-likelihood, and stores the squared Mahalanobis distance. A far measurement is
+    given more noise instead of being rejected.
+    """
     cdef double seen[2 * MAX_SIZE]
     cdef double spread[4]
+    cdef double factors[4]
     cdef double error[2]
-    cdef int i, j
+    cdef double inverse_pivots[2]
+    cdef double white[2]
+    cdef double determinant = 1, length
+    cdef int i, j, k
     for i in range(m):
         error[i] = measured[i] - mean[first + i]
         for j in range(n):
             seen[i * n + j] = cov[(first + i) * n + j]
         for j in range(m):
             spread[i * m + j] = cov[(first + i) * n + first + j]
-    return correct(n, m, mean, cov, seen, spread, noise, error, tails, distance)
+    distance[0] = length = whiten(m, spread, noise, 1, error, factors, inverse_pivots, white)
+    for k in range(m):
+        determinant *= factors[k * m + k]
+    if length > m:
+        whiten(
+            m, spread, noise, (tails.dof + length) / (tails.dof + m), error, factors,
+            inverse_pivots, white,
+        )
+    eliminate(m, factors, seen, n)
+    for k in range(m):
+        for i in range(n):
+            mean[i] += seen[k * n + i] * inverse_pivots[k] * white[k]
+            for j in range(n):
+                cov[i * n + j] -= (seen[k * n + i] * seen[k * n + j]) * inverse_pivots[k]
+    return tails.log_peak - 0.5 * (log(determinant) + (tails.dof + m) * log(1 + length / tails.dof))
 
 
 cdef inline double reweigh(

@@ -1,7 +1,9 @@
 """A soft guard's chances for a block of steps whose features are known exactly."""
 
 from hybrid_estimation.kernels.gaussian cimport MAX_MODES
-from hybrid_estimation.kernels.guards cimport LINEAR, MAX_SCORES, Guard, Term
+from hybrid_estimation.kernels.guards cimport (
+    LARGEST_SCORE, LINEAR, MAX_SCORES, Guard, Term, unnamed_odds,
+)
 from hybrid_estimation.kernels.wide cimport wide_exp
 
 cdef enum:
@@ -9,33 +11,34 @@ cdef enum:
 
 
 cdef inline int hazard_block(
-    Guard guard, int mode, const double* features, int count, double dt, const double* unguarded,
-    double* out, int stride,
+    Guard guard, int modes, int mode, const double* features, int count, double dt,
+    const double* unguarded, double* rows,
 ) noexcept nogil:
-    """``Guard.switching`` of exact features for a block of steps, in loops that vectorise."""
+    """``Guard.switching`` of exact features, into one row of each step's transition matrix."""
     cdef double scores[MAX_MODES][BLOCK]
     cdef double odds[MAX_MODES][BLOCK]
-    cdef double scale[BLOCK]
-    cdef double floor = guard.floor
+    cdef double floors[MAX_MODES]
+    cdef double scale, guarded = 1 - guard.floor
     cdef int b, j, s
     score_block(guard, features, count, &scores[0][0])
-    for j in range(guard.mode_count):
+    for j in range(modes):
+        floors[j], scale = guard.floor * unguarded[j], unnamed_odds(unguarded, mode, j)
         for b in range(count):
-            odds[j][b] = 1 if j == mode else unguarded[j] / max(unguarded[mode], 1e-12)
+            odds[j][b] = scale
     for s in range(guard.score_count):
         j = guard.targets[s]
         for b in range(count):
-            odds[j][b] = dt * wide_exp(min(max(scores[s][b], -700.0), 200.0))
+            odds[j][b] = dt * wide_exp(min(max(scores[s][b], -700.0), <double>LARGEST_SCORE))
     for b in range(count):
-        scale[b] = odds[0][b]
-    for j in range(1, guard.mode_count):
-        for b in range(count):
-            scale[b] += odds[j][b]
+        scale = odds[0][b]
+        for j in range(1, modes):
+            scale += odds[j][b]
+        scale = guarded / scale
+        for j in range(modes):
+            odds[j][b] = scale * odds[j][b] + floors[j]
     for b in range(count):
-        scale[b] = (1 - floor) / scale[b]
-    for j in range(guard.mode_count):
-        for b in range(count):
-            out[b * stride + j] = scale[b] * odds[j][b] + floor * unguarded[j]
+        for j in range(modes):
+            rows[b * modes * modes + j] = odds[j][b]
     return 0
 
 

@@ -1,8 +1,11 @@
+cimport cython
+
 from hybrid_estimation.kernels.gaussian cimport MAX_MODES
 
 cdef enum:
     MAX_FEATURES = 32
     MAX_SCORES = 128
+    LARGEST_SCORE = 200  # keeps sums of odds finite
 
 cdef enum TermKind:
     LINEAR, RADIAL, BUMPS
@@ -29,6 +32,7 @@ cdef struct Switching:
     double curvature
 
 
+@cython.final
 cdef class Guard:
     cdef readonly int feature_count, score_count, mode_count
     cdef int term_count
@@ -40,6 +44,7 @@ cdef class Guard:
     cdef const double[:, ::1] table
     cdef double floor
     cdef bint votes
+    cdef bint is_read[MAX_FEATURES]
 
     cdef void score(self, const double* features, double* scores) noexcept nogil
     cdef int likeliest(self, const double* scores) noexcept nogil
@@ -53,6 +58,11 @@ cdef class Guard:
     cdef const double* keep(self, values, tuple shape) except NULL
     cdef modes(self, int mode_count, indices, tuple shape)
     cdef rows(self, features)
+
+
+cdef inline double unnamed_odds(const double* unguarded, int mode, int to) noexcept nogil:
+    """The odds against staying of an exit that the guard does not name."""
+    return 1 if to == mode else unguarded[to] / max(unguarded[mode], 1e-12)
 
 
 cdef inline double lean_on(

@@ -1,8 +1,10 @@
 from collections.abc import Sequence
+from typing import final
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+@final
 class Guard:
     feature_count: int
     score_count: int

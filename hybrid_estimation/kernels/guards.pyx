@@ -1,5 +1,6 @@
 """Guards: the one evaluation behind fitting, filtering and forecasting."""
 
+cimport cython
 from cpython.mem cimport PyMem_Free, PyMem_Realloc
 from libc.math cimport M_PI, exp, sqrt
 
@@ -7,9 +8,8 @@ import numpy as np
 
 from hybrid_estimation.kernels.gaussian cimport MAX_MODES
 
-cdef double LARGEST_SCORE = 200  # keeps sums of odds finite
 
-
+@cython.final
 cdef class Guard:
     """Scores that are sums of terms over features, read as hazards or as votes."""
 
@@ -129,9 +129,8 @@ cdef class Guard:
             elif term.kind == BUMPS:
                 b = locate(term, features[term.features[0]], &share)
                 if 0 < share < 1:
-                    height = (
-                        weights[(b + 1) * count] - weights[b * count]
-                    ) * multiplier(term, features)
+                    height = weights[(b + 1) * count] - weights[b * count]
+                    height *= multiplier(term, features)
                     slopes[term.features[0]] += height / (term.points[b + 1] - term.points[b])
             else:
                 for b in range(term.size):
@@ -160,16 +159,16 @@ cdef class Guard:
                 out.chances[j] = self.table[best, j]
             return
         for j in range(self.mode_count):
-            odds[j] = unguarded[j] / max(unguarded[mode], 1e-12)
-        odds[mode] = 1
+            odds[j] = unnamed_odds(unguarded, mode, j)
         for s in range(self.score_count):
-            odds[self.targets[s]] = exp(min(scores[s], LARGEST_SCORE)) * dt
+            odds[self.targets[s]] = exp(min(scores[s], <double>LARGEST_SCORE)) * dt
         if variance > 0:
             # The mean of a logistic curve under a Gaussian is close to a flatter logistic curve.
             best = self.likeliest(scores)
             out.exit = self.targets[best]
             sharpness = 1 / sqrt(1 + M_PI * variance / 8)
-            odds[out.exit] = exp(min(scores[best] * sharpness, LARGEST_SCORE)) * dt ** sharpness
+            odds[out.exit] = exp(min(scores[best] * sharpness, <double>LARGEST_SCORE))
+            odds[out.exit] *= dt ** sharpness
         for j in range(self.mode_count):
             total += odds[j]
         guarded = (1 - self.floor) / total
@@ -208,7 +207,7 @@ cdef class Guard:
         cdef Term* term = &grown[self.term_count]
         term.kind, term.size, term.weights, term.feature_count = kind, size, kept, len(features)
         for position, feature in enumerate(features):
-            term.features[position] = feature
+            term.features[position], self.is_read[feature] = feature, True
         self.term_count += 1
         return term
 

@@ -1,3 +1,5 @@
+cimport cython
+
 from hybrid_estimation.kernels.features cimport FEATURES, Field, Legs
 from hybrid_estimation.kernels.gaussian cimport MAX_MODES, Tails, merge
 from hybrid_estimation.kernels.motion cimport CALM_STATES, STATES, Belief, Motion
@@ -15,6 +17,7 @@ cdef struct Memory:
     double misfit
 
 
+@cython.final
 cdef class Imm:
     cdef readonly int mode_count, ages
     cdef int size  # of the state
@@ -42,18 +45,23 @@ cdef class Imm:
     cdef void start(self, const double* fix) noexcept nogil
     cdef void seed(self, const Belief* belief) noexcept nogil
     cdef double step(self, double dt, const double* fix) noexcept nogil
-    cdef void switch(self, double dt) noexcept nogil
-    cdef void leave(self, int mode, Belief* belief, double dt, Belief* entrants) noexcept nogil
+    cdef double sized_step(self, int n, double dt, const double* fix) noexcept nogil
+    cdef void switch(self, int n, double dt) noexcept nogil
+    cdef void leave(
+        self, int n, int mode, Belief* belief, double dt, Belief* entrants
+    ) noexcept nogil
     cdef void unguarded(self, int mode, double dt, double* chances) noexcept nogil
-    cdef double measure(self, Belief* belief, const double* fix, double* distance) noexcept nogil
+    cdef double measure(
+        self, int n, Belief* belief, const double* fix, double* distance
+    ) noexcept nogil
     cdef void position_noise(
         self, const double* state, const double* fix, double* noise
     ) noexcept nogil
     cdef double time_variance(self, double dt) noexcept nogil
-    cdef void summarise(self) noexcept nogil
+    cdef void summarise(self, int n) noexcept nogil
 
 
-cdef inline void absorb(Belief* belief, const Belief* other, double weight) noexcept nogil:
+cdef inline void absorb(int n, Belief* belief, const Belief* other, double weight) noexcept nogil:
     """Merge ``other``, at this weight, into the belief."""
     cdef double share
     if belief.weight == 0:
@@ -62,10 +70,7 @@ cdef inline void absorb(Belief* belief, const Belief* other, double weight) noex
     elif weight > 0:
         belief.weight += weight
         share = weight / belief.weight
-        if belief.size == STATES:
-            merge(STATES, belief.mean, belief.cov, other.mean, other.cov, share)
-        else:
-            merge(CALM_STATES, belief.mean, belief.cov, other.mean, other.cov, share)
+        merge(n, belief.mean, belief.cov, other.mean, other.cov, share)
         belief.dwell += share * (other.dwell - belief.dwell)
         belief.turned += share * (other.turned - belief.turned)
         belief.doubt += share * (other.doubt - belief.doubt)

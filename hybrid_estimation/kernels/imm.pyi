@@ -1,4 +1,5 @@
 from collections.abc import Sequence
+from typing import final
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -8,6 +9,7 @@ from hybrid_estimation.kernels.guards import Guard
 DOUBT_RISES: float
 DOUBT_FALLS: float
 
+@final
 class Imm:
     mode_count: int
     ages: int

@@ -1,17 +1,22 @@
+# distutils: extra_compile_args = -fno-trapping-math -DWIDE_512
 """The guarded interacting multiple model filter of one aircraft automaton."""
 
+cimport cython
 from libc.math cimport erfc, fabs, isnan, log, sqrt, tan
 from libc.string cimport memmove, memset
 
 import numpy as np
 
-from hybrid_estimation.kernels.features cimport begin_legs, follow_legs, read_features, state_slopes
+from hybrid_estimation.kernels.features cimport (
+    LEG_COURSE, begin_legs, follow_legs, read_features, state_slopes,
+)
 from hybrid_estimation.kernels.gaussian cimport make_tails, observe, reweigh
 from hybrid_estimation.kernels.guards cimport MAX_SCORES, Guard, Switching, condition, lean_on
 from hybrid_estimation.kernels.motion cimport (
     RATE, VX, VY, WIND_X, WIND_Y, X, Y, Flow, advance, enter, predict, rate_variance, resize,
     speed_of,
 )
+from hybrid_estimation.kernels.wide cimport flattened_int
 
 cdef double NEGLIGIBLE = 1e-10  # weight at which an aged belief is dropped
 cdef double LEAST_WEIGHT = 1e-30  # keeps every mode able to come back
@@ -24,6 +29,7 @@ cdef double MISFIT_GAIN = 0.2
 DOUBT_RISES, DOUBT_FALLS = 0.004, 0.1  # per half turn: the guards stop holding, and hold again
 
 
+@cython.final
 cdef class Imm:
     """With ``ages`` above 1, recent switches stay apart by age instead of being mixed at once."""
 
@@ -50,6 +56,7 @@ cdef class Imm:
                 if guard.mode_count != modes or guard.feature_count != FEATURES:
                     raise ValueError("a guard was compiled for another model")
                 self.guards[i] = <void*>guard
+                self.field.reads_course |= guard.is_read[LEG_COURSE]
         position, timing, velocity, rate, dof, bank = noise
         self.position_variance, self.timing_variance = position**2, timing**2
         self.velocity_variance, self.rate_variance = velocity**2, rate**2
@@ -115,28 +122,38 @@ cdef class Imm:
             oldest = &self.beliefs[(j + 1) * self.ages - 1]
             oldest[0] = source
             oldest.weight, oldest.turned = 1.0 / self.mode_count, 0
-            enter(&self.motions[j], &self.motions[j], oldest, 0, self.pace)
+            enter(self.size, &self.motions[j], &self.motions[j], oldest, 0, self.pace)
         self.memory.far_fixes = 0
-        self.summarise()
+        self.summarise(self.size)
 
     cdef double step(self, double dt, const double* fix) noexcept nogil:
         """Switch, move and measure; returns the fix's log-likelihood."""
+        cdef double evidence
+        if self.size == STATES:
+            step_in_wind(self, dt, fix, &evidence)
+        else:
+            step_in_calm(self, dt, fix, &evidence)
+        if self.memory.far_fixes >= FAR_FIXES_TO_RESTART:
+            restart(self, fix)
+        return evidence
+
+    cdef double sized_step(self, int n, double dt, const double* fix) noexcept nogil:
         cdef double* log_likelihoods = &self.log_likelihoods[0]
         cdef double* weights = log_likelihoods + self.count
         cdef double evidence, distance = 0, nearest = 1e300, vx, vy, square
         cdef Belief* belief
         cdef Flow flow
         cdef int h
-        self.switch(dt)
+        self.switch(n, dt)
         for h in range(self.count):
             belief = &self.beliefs[h]
             weights[h] = belief.weight
             if belief.weight == 0:
                 continue
             belief.turned += belief.mean[RATE] * dt
-            predict(&self.motions[h // self.ages], belief, dt, self.pace, &flow)
+            predict(n, &self.motions[h // self.ages], belief, dt, self.pace, &flow)
             vx, vy = belief.mean[VX], belief.mean[VY]
-            log_likelihoods[h] = self.measure(belief, fix, &distance)
+            log_likelihoods[h] = self.measure(n, belief, fix, &distance)
             log_likelihoods[h] += log_chance_in_mode(&self.motions[h // self.ages], belief)
             nearest = min(nearest, distance)
             square = vx * vx + vy * vy + 0.01 * self.field.cruise ** 2
@@ -145,18 +162,16 @@ cdef class Imm:
         for h in range(self.count):
             if self.beliefs[h].weight > 0:
                 self.beliefs[h].weight = max(weights[h], LEAST_WEIGHT)
-        self.summarise()
+        self.summarise(n)
         follow_legs(&self.memory.legs, &self.field, self.memory.mixture.mean)
         self.restarted = False
         if not isnan(fix[FIX_X]):
             self.memory.misfit += MISFIT_GAIN * ((nearest > UNUSUAL) - self.memory.misfit)
             self.memory.misfit *= self.memory.misfit > 1e-6
             self.memory.far_fixes = self.memory.far_fixes + 1 if nearest > FAR else 0
-            if self.memory.far_fixes >= FAR_FIXES_TO_RESTART:
-                restart(self, fix)
         return evidence
 
-    cdef void switch(self, double dt) noexcept nogil:
+    cdef void switch(self, int n, double dt) noexcept nogil:
         """Move weight between the modes, and age what stays."""
         cdef Belief entrants[MAX_MODES]
         cdef Belief whole
@@ -167,12 +182,12 @@ cdef class Imm:
         for i in range(self.mode_count):
             ages = &self.beliefs[i * self.ages]
             if last == 0:
-                self.leave(i, ages, dt, entrants)
+                self.leave(n, i, ages, dt, entrants)
             else:
                 whole.weight = 0
                 for a in range(last, -1, -1):
-                    absorb(&whole, &ages[a], ages[a].weight)
-                self.leave(i, &whole, dt, entrants)
+                    absorb(n, &whole, &ages[a], ages[a].weight)
+                self.leave(n, i, &whole, dt, entrants)
                 for a in range(self.ages):
                     ages[a].doubt = whole.doubt
             for a in range(self.ages):
@@ -183,15 +198,17 @@ cdef class Imm:
             ages = &self.beliefs[i * self.ages]
             ages[last].weight = max(ages[last].weight, LEAST_WEIGHT)
             if last == 0:
-                absorb(ages, &entrants[i], entrants[i].weight)
+                absorb(n, ages, &entrants[i], entrants[i].weight)
             else:
-                absorb(&ages[last], &ages[last - 1], ages[last - 1].weight)
+                absorb(n, &ages[last], &ages[last - 1], ages[last - 1].weight)
                 memmove(ages + 1, ages, (last - 1) * sizeof(Belief))
                 ages[0].weight = 0
                 if entrants[i].weight > 0:
                     ages[0] = entrants[i]
 
-    cdef void leave(self, int mode, Belief* belief, double dt, Belief* entrants) noexcept nogil:
+    cdef void leave(
+        self, int n, int mode, Belief* belief, double dt, Belief* entrants
+    ) noexcept nogil:
         """Find the mode's chances, add what leaves to the entrants, and condition what stays."""
         cdef double* chances = self.chances[mode]
         cdef double* features = self.features[mode]
@@ -207,6 +224,8 @@ cdef class Imm:
         cdef Belief leaving
         cdef Flow flow
         cdef int j
+        memset(&switching, 0, sizeof(switching))
+        memset(lean, 0, sizeof(lean))
         switching.exit = -1
         self.unguarded(mode, dt, chances)
         for j in range(self.mode_count):
@@ -224,7 +243,7 @@ cdef class Imm:
             (<Guard>guard).score(features, scores)
             (<Guard>guard).gradient(features, (<Guard>guard).likeliest(scores), by_feature)
             state_slopes(&self.field, &self.memory.legs, ahead, by_feature, slopes)
-            variance = lean_on(self.size, belief.cov, slopes, lean)
+            variance = lean_on(n, belief.cov, slopes, lean)
             (<Guard>guard).switching(mode, scores, variance, dt, chances, &switching)
             allow_for_doubt(self, belief.doubt, dt, switching.chances, chances, doubts)
         for j in range(self.mode_count):
@@ -235,19 +254,19 @@ cdef class Imm:
                 if j == switching.exit:
                     slope = (1 - leaving.doubt) * switching.exit_slope
                     condition(
-                        self.size, leaving.mean, leaving.cov, lean, slope,
+                        n, leaving.mean, leaving.cov, lean, slope,
                         (1 - leaving.doubt) * switching.curvature,
                     )
                 enter(
-                    &self.motions[mode], &self.motions[j], &leaving, self.time_variance(dt),
+                    n, &self.motions[mode], &self.motions[j], &leaving, self.time_variance(dt),
                     self.pace,
                 )
-                absorb(&entrants[j], &leaving, weight)
+                absorb(n, &entrants[j], &leaving, weight)
         belief.doubt = doubts[mode]
         if switching.exit >= 0:
             slope = (1 - belief.doubt) * switching.stay_slope
             condition(
-                self.size, belief.mean, belief.cov, lean, slope,
+                n, belief.mean, belief.cov, lean, slope,
                 (1 - belief.doubt) * switching.curvature,
             )
 
@@ -261,30 +280,29 @@ cdef class Imm:
         for j in range(self.mode_count):
             chances[j] *= total
 
-    cdef double measure(self, Belief* belief, const double* fix, double* distance) noexcept nogil:
+    cdef double measure(
+        self, int n, Belief* belief, const double* fix, double* distance
+    ) noexcept nogil:
         """Update with all that the fix holds. ``distance`` is that of its position."""
+        cdef double* mean = belief.mean
+        cdef double* cov = belief.cov
         cdef double noise[4]
-        cdef double total = 0, other_distance, rate
+        cdef double total = 0, unused, rate
         if not isnan(fix[FIX_X]):
-            self.position_noise(belief.mean, fix, noise)
-            total += see(belief, 2, X, fix + FIX_X, noise, self.tails[2], distance)
+            self.position_noise(mean, fix, noise)
+            total += observe(n, 2, X, mean, cov, fix + FIX_X, noise, self.tails[2], distance)
         if not isnan(fix[FIX_VX]):
             noise[0] = noise[3] = larger(self.velocity_variance, fix[FIX_VELOCITY_VARIANCE])
             noise[1] = noise[2] = 0
-            total += see(belief, 2, VX, fix + FIX_VX, noise, self.tails[2], &other_distance)
+            total += observe(n, 2, VX, mean, cov, fix + FIX_VX, noise, self.tails[2], &unused)
         if not isnan(fix[FIX_RATE]):
             noise[0] = self.rate_variance * self.pace * self.pace
-            rate = fix[FIX_RATE] * heading_per_course(belief.mean)
-            total += see(belief, 1, RATE, &rate, noise, self.tails[1], &other_distance)
-        if self.bank_variance and fabs(fix[FIX_BANK]) < STEEPEST_BANK and is_flying(
-            fix, self.field.cruise
-        ):
-            rate = GRAVITY * tan(fix[FIX_BANK]) / max(
-                airspeed(belief.mean), 0.3 * self.field.cruise
-            )
-            total += see(
-                belief, 1, RATE, &rate, &self.bank_variance, self.tails[1], &other_distance
-            )
+            rate = fix[FIX_RATE] * heading_per_course(mean)
+            total += observe(n, 1, RATE, mean, cov, &rate, noise, self.tails[1], &unused)
+        if self.bank_variance and banks_to_turn(fix, self.field.cruise):
+            noise[0] = self.bank_variance
+            rate = GRAVITY * tan(fix[FIX_BANK]) / max(airspeed(mean), 0.3 * self.field.cruise)
+            total += observe(n, 1, RATE, mean, cov, &rate, noise, self.tails[1], &unused)
         return total
 
     cdef void position_noise(
@@ -301,11 +319,11 @@ cdef class Imm:
     cdef double time_variance(self, double dt) noexcept nogil:
         return (self.blur * dt) ** 2 / 12
 
-    cdef void summarise(self) noexcept nogil:
+    cdef void summarise(self, int n) noexcept nogil:
         cdef int h
         self.memory.mixture.weight = 0
         for h in range(self.count):
-            absorb(&self.memory.mixture, &self.beliefs[h], self.beliefs[h].weight)
+            absorb(n, &self.memory.mixture, &self.beliefs[h], self.beliefs[h].weight)
 
 
 def check_fixes(const double[::1] dt, const double[:, ::1] fixes):
@@ -316,19 +334,15 @@ def check_fixes(const double[::1] dt, const double[:, ::1] fixes):
         raise ValueError("the first dt must be NaN")
 
 
-cdef inline double see(
-    Belief* belief, int m, int first, const double* measured, const double* noise, Tails tails,
-    double* distance,
-) noexcept nogil:
-    """``observe``, with sizes that the compiler knows."""
-    cdef double* mean = belief.mean
-    if belief.size == STATES:
-        if m == 2:
-            return observe(STATES, 2, first, mean, belief.cov, measured, noise, tails, distance)
-        return observe(STATES, 1, first, mean, belief.cov, measured, noise, tails, distance)
-    if m == 2:
-        return observe(CALM_STATES, 2, first, mean, belief.cov, measured, noise, tails, distance)
-    return observe(CALM_STATES, 1, first, mean, belief.cov, measured, noise, tails, distance)
+# Each size of state gets code of its own, with its loops unrolled.
+cdef flattened_int step_in_calm(Imm imm, double dt, const double* fix, double* out) noexcept nogil:
+    out[0] = imm.sized_step(CALM_STATES, dt, fix)
+    return 0
+
+
+cdef flattened_int step_in_wind(Imm imm, double dt, const double* fix, double* out) noexcept nogil:
+    out[0] = imm.sized_step(STATES, dt, fix)
+    return 0
 
 
 cdef inline double heading_per_course(const double* state) noexcept nogil:
@@ -341,8 +355,9 @@ cdef inline double airspeed(const double* state) noexcept nogil:
     return sqrt((state[VX] - state[WIND_X]) ** 2 + (state[VY] - state[WIND_Y]) ** 2)
 
 
-cdef inline bint is_flying(const double* fix, double cruise) noexcept nogil:
-    return fix[FIX_VX] ** 2 + fix[FIX_VY] ** 2 > (0.5 * cruise) ** 2
+cdef inline bint banks_to_turn(const double* fix, double cruise) noexcept nogil:
+    cdef bint flying = fix[FIX_VX] ** 2 + fix[FIX_VY] ** 2 > (0.5 * cruise) ** 2
+    return flying and fabs(fix[FIX_BANK]) < STEEPEST_BANK
 
 
 cdef inline double larger(double least, double reported) noexcept nogil:

@@ -1,4 +1,4 @@
-# distutils: extra_compile_args = -fno-trapping-math --param=max-completely-peeled-insns=1000 --param=max-completely-peel-times=6
+# distutils: extra_compile_args = -fno-trapping-math -DWIDE_512 --param=max-completely-peeled-insns=1000 --param=max-completely-peel-times=6
 """The filter of a switched linear system, a measurement at a time or over a whole table."""
 
 from cpython.buffer cimport PyBUF_FORMAT, PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
@@ -58,6 +58,7 @@ cdef class Imm:
         self.lay_out(system.dynamics, n, dynamics)
         self.lay_out(system.sensor, m, sensor)
         C, Q, R = np.asarray(sensor[0]), dynamics[3], sensor[3]
+        system.direct = m <= n and np.all(C == np.eye(m, n)) and not np.any(sensor[1])
         roots = np.linalg.cholesky(C @ Q @ C.transpose(0, 2, 1) + R).diagonal(0, 1, 2)
         for g, pivots in enumerate(in_lanes(roots**2, 1.0)):
             system.least_pivots[g] = <const Lanes*>self.keep(pivots)

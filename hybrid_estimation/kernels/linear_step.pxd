@@ -7,14 +7,15 @@ from hybrid_estimation.kernels.gaussian cimport MAX_MODES, MAX_SIZE
 from hybrid_estimation.kernels.guards cimport MAX_FEATURES, MAX_SCORES, Guard, Switching, lean_on
 from hybrid_estimation.kernels.mode_lanes cimport (
     MAX_GROUPS, MAX_MOMENTS, MAX_TRIANGLE, WIDTH, Equation, Lanes, absorb, across, at, every,
-    larger, moment_count, root, transform,
+    larger, moment_count, root, select, transform,
 )
-from hybrid_estimation.kernels.wide cimport wide_exp
+from hybrid_estimation.kernels.wide cimport wide_exp, wide_log
 
 
 cdef struct System:
     int modes, n, p, m  # the sizes of the state, the input and the output
     double dt
+    bint direct  # the sensor reads the first m states as they are
     Equation dynamics[MAX_GROUPS]
     Equation sensor[MAX_GROUPS]
     const Lanes* least_pivots[MAX_GROUPS]  # of an innovation; only rounding goes below them
@@ -205,7 +206,10 @@ cdef inline double measure(
         state = <Lanes*>belief.moments + g * moment_count(n)
         for k in range(m):
             floors[k] = system.least_pivots[g][k] if belief.started else every(1e-36)
-        transform(n, m, system.p, &system.sensor[g], belief.inputs, state, expected, cross)
+        if system.direct:
+            select(n, m, &system.sensor[g], state, expected, cross)
+        else:
+            transform(n, m, system.p, &system.sensor[g], belief.inputs, state, expected, cross)
         absorb(n, m, usable, floors, expected, cross, state, <Lanes*>distances + g, inverse_pivots)
         peak, product = (<Lanes*>belief.weights)[g], every(1)
         for k in range(m):
@@ -222,7 +226,7 @@ cdef inline double measure(
         total = weigh(system.modes, peaks, distances, least, belief.weights)
     for g in range(group_count(modes)):
         (<Lanes*>belief.weights)[g] = (<Lanes*>belief.weights)[g] / every(total)
-    return log(total) - 0.5 * (least + seen * log(2 * M_PI))
+    return wide_log(total) - 0.5 * (least + seen * log(2 * M_PI))
 
 
 cdef inline bint summarise(

@@ -79,6 +79,19 @@ cdef inline void transform(
             out[i] += equation.drive[i * p + k] * inputs[k]
 
 
+cdef inline void select(
+    int n, int m, const Equation* equation, const Lanes* given, Lanes* out, Lanes* cross
+) noexcept nogil:
+    """``transform`` for an equation whose outputs are the first m states, plus offset and noise."""
+    cdef int i, j
+    for i in range(m):
+        out[i] = equation.offset[i] + given[i]
+        for j in range(n):
+            cross[i * n + j] = given[n + at(i, j)]
+        for j in range(i + 1):
+            out[m + at(i, j)] = equation.noise[at(i, j)] + given[n + at(i, j)]
+
+
 cdef inline void absorb(
     int n, int m, const double* measured, const Lanes* least_pivots, Lanes* expected, Lanes* cross,
     Lanes* state, Lanes* distance, Lanes* inverse_pivots,

@@ -132,23 +132,20 @@ cdef inline void carry_covariance(int n, const Flow* flow, double* cov) noexcept
 
 
 cdef inline void predict(
-    const Motion* motion, Belief* belief, double dt, double pace, Flow* flow
+    int n, const Motion* motion, Belief* belief, double dt, double pace, Flow* flow
 ) noexcept nogil:
     """The extended Kalman prediction, with noise along and across the track."""
     cdef double* cov = belief.cov
     cdef double wander = 0.5 * motion.wander_variance * pace * pace * pace * dt
     cdef double course[2]
     cdef double noise, excess
-    cdef int n = <int>belief.size, i, j
+    cdef int i, j
     course[0], course[1] = belief.mean[VX], belief.mean[VY]
     cov[RATE * n + RATE] += wander
     advance(motion, belief.mean, dt, pace, flow)
-    if n == STATES:
-        carry_covariance(STATES, flow, cov)
-        for i in range(WIND_X, STATES):
-            cov[i * n + i] += motion.wind_variance * dt
-    else:
-        carry_covariance(CALM_STATES, flow, cov)
+    carry_covariance(n, flow, cov)
+    for i in range(WIND_X, n):
+        cov[i * n + i] += motion.wind_variance * dt
     cov[RATE * n + RATE] += wander + 1e-24  # a variance that fades to a denormal has no inverse
     course[0] += belief.mean[VX]
     course[1] += belief.mean[VY]
@@ -156,9 +153,8 @@ cdef inline void predict(
     excess /= course[0] * course[0] + course[1] * course[1] + 1e-12
     for i in range(2):
         for j in range(2):
-            noise = (
-                excess * (course[i] * course[j]) + (i == j) * motion.cross_variance
-            ) * dt / pace
+            noise = excess * (course[i] * course[j]) + (i == j) * motion.cross_variance
+            noise *= dt / pace
             cov[i * n + j] += noise * dt * dt * (1.0 / 3)
             cov[i * n + VX + j] += noise * dt * 0.5
             cov[(VX + j) * n + i] += noise * dt * 0.5
@@ -175,10 +171,10 @@ cdef inline void acceleration(
 
 
 cdef inline void enter(
-    const Motion* old, const Motion* new, Belief* belief, double time_variance, double pace
+    int n, const Motion* old, const Motion* new, Belief* belief, double time_variance, double pace
 ) noexcept nogil:
     """Switch mode: the turn rate starts afresh, and doubt about when blurs the velocity."""
-    cdef int n = <int>belief.size, i, j
+    cdef int i, j
     cdef double before[2]
     cdef double after[2]
     cdef double across[2]

@@ -45,7 +45,7 @@ def smooth_modes(Imm imm not None, const double[::1] dt, const double[:, ::1] fi
     cdef unsigned char[::1] fresh = starts
     with nogil:
         fresh[0] = True
-        imm.reads_features = True
+        imm.reads_features = imm.field.reads_course = True
         imm.start(&fixes[0, 0])
         for k in range(n):
             if k:
@@ -199,6 +199,7 @@ def smooth_states(
     cdef int size = imm.size
     cdef double[:, :, ::1] gains = np.empty((n, size, size))
     cdef double factors[STATES * STATES]
+    cdef double inverse_pivots[STATES]
     cdef double distance
     cdef Belief belief
     cdef Flow flow
@@ -213,18 +214,18 @@ def smooth_states(
             switched = path[k] != path[k - 1]
             if switched:
                 enter(
-                    &imm.motions[path[k - 1]], &imm.motions[path[k]], &belief,
+                    size, &imm.motions[path[k - 1]], &imm.motions[path[k]], &belief,
                     imm.time_variance(dt[k]), 1,
                 )
-            predict(&imm.motions[path[k]], &belief, dt[k], 1, &flow)
+            predict(size, &imm.motions[path[k]], &belief, dt[k], 1, &flow)
             for i in range(size):
                 if switched:
                     gains[k, i, RATE] = 0
                 carry(size, &flow, &gains[k, i, 0], 1)
                 factors = belief.cov
-                solve(size, factors, &gains[k, i, 0])
+                solve(size, factors, &gains[k, i, 0], inverse_pivots)
             memcpy(&predicted[k, 0], belief.mean, sizeof(belief.mean))
-            imm.measure(&belief, &fixes[k, 0], &distance)
+            imm.measure(size, &belief, &fixes[k, 0], &distance)
             memcpy(&states[k, 0], belief.mean, sizeof(belief.mean))
         for k in range(n - 1, 0, -1):
             for i in range(size):

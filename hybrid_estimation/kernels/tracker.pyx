@@ -161,7 +161,7 @@ cdef class Tracker:
             total += automaton.beliefs[j].weight
         for j in range(automaton.mode_count):
             automaton.beliefs[j].weight /= total
-        automaton.summarise()
+        automaton.summarise(automaton.size)
         if not old.learned:
             self.shared.trust = 0.5
 
@@ -252,23 +252,17 @@ cdef class Tracker:
             for j in range(2):
                 third[j] += weight * (shared.recent[i][1 + j] - shared.recent[0][1 + j])
         # This estimate of the course is independent of the third difference's noise.
-        east = shared.recent[0][1] - shared.recent[3][1] + (
-            shared.recent[1][1] - shared.recent[2][1]
-        ) / 3
-        north = shared.recent[0][2] - shared.recent[3][2] + (
-            shared.recent[1][2] - shared.recent[2][2]
-        ) / 3
+        east, north = recent_travel(shared, 1), recent_travel(shared, 2)
         scatter = (third[0] * north - third[1] * east) ** 2 / (norm * (east * east + north * north))
         if not scatter > 0:
             return
         scatter = log(scatter / MEDIAN_OF_SQUARED_NORMAL + 1e-4)
         shared.scatter_count += 1
-        weight = 1 if shared.scatter_count == 1 else max(1 / shared.scatter_count, 0.01) * 2
-        shared.log_scatter += weight * (
-            scatter if shared.scatter_count == 1 else min(
-                max(scatter - shared.log_scatter, -1.0), 1.0
-            )
-        )
+        if shared.scatter_count == 1:
+            shared.log_scatter = scatter
+        else:
+            weight = 2 * max(1 / shared.scatter_count, 0.01)
+            shared.log_scatter += weight * min(max(scatter - shared.log_scatter, -1.0), 1.0)
 
     cdef double gauged_scatter(self) noexcept nogil:
         return exp(self.shared.log_scatter) if self.shared.scatter_count else 0
@@ -291,7 +285,7 @@ cdef class Tracker:
         if self.learned:
             calm = self.automaton.memory.mixture
             resize(&calm, CALM_STATES, 0)
-            absorb(&self.shared.blend, &calm, self.shared.trust)
+            absorb(CALM_STATES, &self.shared.blend, &calm, self.shared.trust)
 
     cdef void look_ahead(
         self, Forecaster forecaster, double horizon, double* rows, bint whole
@@ -365,6 +359,11 @@ def score_heights(height, const double[::1] dt, const double[:, ::1] fixes):
                 &model, &state, fixes[k, FIX_Z], fixes[k, FIX_VZ], fixes[k, FIX_ZZ]
             )
     return result
+
+
+cdef inline double recent_travel(const Shared* shared, int axis) noexcept nogil:
+    cdef double inner = shared.recent[1][axis] - shared.recent[2][axis]
+    return shared.recent[0][axis] - shared.recent[3][axis] + inner / 3
 
 
 cdef HeightModel height_model(height):

@@ -1,7 +1,8 @@
-"""What a loop needs to run on wide vectors: run-time dispatch, and an exponential that inlines.
+"""What a loop needs to run on wide vectors: run-time dispatch, and exp and log that inline.
 
 GCC vectorises a loop with a conditional expression only under -fno-trapping-math, which changes
-no value and keeps NaN checks. Kernels that use this file ask for it on their first line.
+no value and keeps NaN checks. Kernels that use this file ask for it on their first line. Those
+that gain enough from AVX-512 to be worth compiling once more also give -DWIDE_512 there.
 """
 
 from libc.stdint cimport uint64_t
@@ -9,12 +10,14 @@ from libc.string cimport memcpy
 
 cdef extern from *:
     """
-    #if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__) && __GNUC__ >= 12
-    #define WIDE_CLONES __attribute__((target_clones("arch=x86-64-v3", "default")))
-    #elif defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__)
-    #define WIDE_CLONES __attribute__((target_clones("avx2", "default")))
-    #else
+    #if !defined(__x86_64__) || !defined(__GLIBC__) || defined(__clang__)
     #define WIDE_CLONES
+    #elif __GNUC__ < 12
+    #define WIDE_CLONES __attribute__((target_clones("avx2", "default")))
+    #elif defined(WIDE_512)
+    #define WIDE_CLONES __attribute__((target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default")))
+    #else
+    #define WIDE_CLONES __attribute__((target_clones("arch=x86-64-v3", "default")))
     #endif
     #define WIDE_INLINED __attribute__((always_inline))
     #define WIDE_FLATTENED __attribute__((flatten)) WIDE_CLONES
@@ -44,6 +47,22 @@ cdef inline inlined_double wide_exp(double x) noexcept nogil:
     bits = (bits + 1023) << 52
     memcpy(&power, &bits, 8)
     return (low + r4 * (middle + r4 * high)) * power
+
+
+cdef inline inlined_double wide_log(double x) noexcept nogil:
+    """log(x) for a positive, finite x that is not denormal, to a relative 1e-15."""
+    cdef uint64_t bits, exponent
+    cdef double fraction, power
+    memcpy(&bits, &x, 8)
+    exponent = (bits + 0x00095F619980C433ULL) >> 52  # rounds up from √2, so the fraction is near 1
+    bits -= (exponent - 1023) << 52
+    exponent |= 0x4330000000000000ULL  # as the low digits of 2**52; AVX2 cannot convert it
+    memcpy(&fraction, &bits, 8)
+    memcpy(&power, &exponent, 8)
+    cdef double s = (fraction - 1) / (fraction + 1), z = s * s, z2 = z * z, z4 = z2 * z2
+    cdef double low = (2 / 3. + z * (2 / 5.)) + z2 * (2 / 7. + z * (2 / 9.))
+    cdef double high = (2 / 11. + z * (2 / 13.)) + z2 * (2 / 15. + z * (2 / 17.)) + z4 * (2 / 19.)
+    return (power - 4503599627371519.0) * 0.6931471805599453 + s * (2 + z * (low + z4 * high))
 
 
 cdef inline inlined_double lane_sum(const double* v) noexcept nogil:

@@ -35,7 +35,7 @@ from hybrid_estimation.learning.partner import (
     measurement_knobs,
     survey_flights,
 )
-from hybrid_estimation.learning.polish import Knob, guard_knob, polish
+from hybrid_estimation.learning.polish import Knob, Mapper, guard_knob, polish
 from hybrid_estimation.learning.provenance import findings
 from hybrid_estimation.learning.statistics import has_passing_turns
 from hybrid_estimation.settings.learning import LearningSettings
@@ -53,6 +53,7 @@ def learn_aircraft(
     settings: LearningSettings,
     start: AircraftModel | None = None,
     progress: Progress = no_progress,
+    mapper: Mapper = map,
 ) -> AircraftModel:
     """The model of these flights. With a start, its modes keep their names and order."""
     earlier = start.automaton if start else None
@@ -62,7 +63,7 @@ def learn_aircraft(
         )
     progress("noise", 0.0)
     flights = in_one_frame(tracks, start.origin if start else None)
-    training = _Training(flights, settings, progress)
+    training = _Training(flights, settings, progress, mapper)
     if earlier:
         options = extensions(earlier, training.survey)[: 1 if settings.modes else None]
     else:
@@ -106,9 +107,9 @@ class _Training:
     """The flights in the forms that the stages of a fit need."""
 
     def __init__(
-        self, flights: list[Track], settings: LearningSettings, progress: Progress
+        self, flights: list[Track], settings: LearningSettings, progress: Progress, mapper: Mapper
     ) -> None:
-        self._settings, self._progress = settings, progress
+        self._settings, self._progress, self._mapper = settings, progress, mapper
         partner, scale = first_guess(
             FixRows.joined(sample_of([FixRows.of(flight) for flight in flights], _SCALE_ROWS))
         )
@@ -151,7 +152,7 @@ class _Training:
 
         def e_step(automaton: Automaton) -> tuple[float, Expectation]:
             self._progress(stage, share)
-            return expect(automaton, self.scale, stretches, ages)
+            return expect(automaton, self.scale, stretches, ages, self._mapper)
 
         return run_em(
             start,
@@ -168,7 +169,7 @@ class _Training:
             if any(automaton.modes[index].guard for index in group):
                 knobs.append(guard_knob(group, self.scale.period, sharpen=0.3, raise_by=0))
                 knobs.append(guard_knob(group, self.scale.period, sharpen=0, raise_by=1))
-        return polish(automaton, knobs, self._score, rounds=5)[0]
+        return polish(automaton, knobs, self._score, 5, self._mapper)[0]
 
     def with_useful_guards(self, automaton: Automaton, earlier: Automaton) -> Automaton:
         """An earlier guard stays where these flights gave no new one and are likelier with it."""
@@ -190,7 +191,7 @@ class _Training:
         sums, knobs = fit.statistics.sums, self._noise_knobs(fit.parameters)
         if may_refuse and has_passing_turns(fit.parameters, sums, self.scale):
             return -math.inf, fit.parameters
-        automaton, log_likelihood = polish(fit.parameters, knobs, self._score, rounds=4)
+        automaton, log_likelihood = polish(fit.parameters, knobs, self._score, 4, self._mapper)
         size = len(knobs) + len(automaton.modes) + np.sum(sums.switches > 1)
         return log_likelihood - size, automaton
 

@@ -17,9 +17,9 @@ _BLOCK_HALF_TURNS = 8
 _MOST_EXAMPLES = 1000
 
 
-def examples_of(hindsight: Hindsight, dt: Floats, scale: Scale, first_block: int) -> list[Examples]:
+def examples_of(hindsight: Hindsight, dt: Floats, scale: Scale) -> list[Examples]:
     """For each mode, the steps of the stretch that may have begun in it."""
-    block = first_block + (np.cumsum(dt) // (_BLOCK_HALF_TURNS * scale.half_turn)).astype(np.int64)
+    block = (np.cumsum(dt) // (_BLOCK_HALF_TURNS * scale.half_turn)).astype(np.int64)
     found = []
     for mode in range(hindsight.pairs.shape[1]):
         switched = hindsight.pairs[:, mode].copy()

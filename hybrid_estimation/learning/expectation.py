@@ -13,6 +13,7 @@ from hybrid_estimation.learning.examples import examples_of, joined, thinned
 from hybrid_estimation.learning.guard_choice import Choice, fit_guards
 from hybrid_estimation.learning.hazards import Examples
 from hybrid_estimation.learning.modes import HOVER_SPEED
+from hybrid_estimation.learning.polish import Mapper
 from hybrid_estimation.learning.statistics import ModeSums, maximise_modes
 from hybrid_estimation.tracking.fixes import FixRows
 from hybrid_estimation.tracking.smoothing import MOST_AGES, Hindsight, smooth
@@ -28,11 +29,9 @@ class Expectation:
     examples: list[Examples]  # for each mode
 
     @classmethod
-    def of(cls, hindsight: Hindsight, dt: Floats, scale: Scale, first_block: int) -> Expectation:
+    def of(cls, hindsight: Hindsight, dt: Floats, scale: Scale) -> Expectation:
         """Of one stretch. Steps whose ``dt`` is 0 count for nothing."""
-        return cls(
-            ModeSums.of(hindsight, dt, scale), examples_of(hindsight, dt, scale, first_block)
-        )
+        return cls(ModeSums.of(hindsight, dt, scale), examples_of(hindsight, dt, scale))
 
     @classmethod
     def total(cls, parts: Sequence[Expectation]) -> Expectation:
@@ -50,6 +49,11 @@ class Expectation:
             for steps, share in zip(self.examples, kept, strict=True)
         ]
         return Expectation(self.sums.faded(kept), examples)
+
+    def from_block(self, first: int) -> Expectation:
+        """With its blocks numbered from this one, to follow other flying."""
+        examples = [replace(steps, block=steps.block + first) for steps in self.examples]
+        return Expectation(self.sums, examples)
 
     @property
     def next_block(self) -> int:
@@ -73,18 +77,23 @@ def counted_steps(
 
 
 def expect(
-    automaton: Automaton, scale: Scale, stretches: Sequence[FixRows], most_ages: int = MOST_AGES
+    automaton: Automaton,
+    scale: Scale,
+    stretches: Sequence[FixRows],
+    most_ages: int = MOST_AGES,
+    mapper: Mapper = map,
 ) -> tuple[float, Expectation]:
     """The log-likelihood of the stretches, and their expectation. No switch spans two of them."""
-    total, parts, block = 0.0, [], 0
-    for stretch in stretches:
+
+    def expect_one(stretch: FixRows) -> tuple[float, Expectation]:
         hindsight = smooth(automaton, scale, stretch, most_ages=most_ages)
-        total += float(hindsight.log_likelihoods.sum())
-        parts.append(
-            Expectation.of(
-                hindsight, counted_steps(automaton, scale, stretch, hindsight), scale, block
-            )
-        )
+        dt = counted_steps(automaton, scale, stretch, hindsight)
+        return float(hindsight.log_likelihoods.sum()), Expectation.of(hindsight, dt, scale)
+
+    total, parts, block = 0.0, [], 0
+    for log_likelihood, part in mapper(expect_one, stretches):
+        total += log_likelihood
+        parts.append(part.from_block(block))
         block = max(block, parts[-1].next_block)
     return total, Expectation.total(parts)
 

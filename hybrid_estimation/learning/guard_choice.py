@@ -91,7 +91,7 @@ def fit_guards(
             steps, targets = _exits(automaton, examples, choice.family, index)
             if len(targets):
                 problem = HazardProblem(choice.terms, FEATURES, steps, choice.prior)
-                weights = problem.unguarded()
+                weights = problem.unguarded
                 for _ in range(_FIT_ROUNDS):
                     weights = problem.fit(choice.penalty, weights, floor=_STRAY_SHARE)
                 guard = problem.guard(weights, [automaton.names[k] for k in targets], _FLOOR)
@@ -177,4 +177,4 @@ def _runs(steps: Examples) -> Ints:
 
 
 def _plain_scores(problem: HazardProblem) -> Floats:
-    return problem.log_likelihoods(problem.unguarded(), _STRAY_SHARE)
+    return problem.log_likelihoods(problem.unguarded, _STRAY_SHARE)

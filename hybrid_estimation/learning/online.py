@@ -164,7 +164,7 @@ class OnlineLearner:
             wanted = np.zeros(len(stretch.dt))
             wanted[measured] = counts[points][:: _stride(model, recent[points])]
             dt = wanted * counted_steps(automaton, model.scale, stretch, hindsight)
-            parts.append(Expectation.of(hindsight, dt, model.scale, block))
+            parts.append(Expectation.of(hindsight, dt, model.scale).from_block(block))
         return Expectation.total(parts)
 
     @staticmethod

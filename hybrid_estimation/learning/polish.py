@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -19,6 +19,9 @@ Subject = TypeVar("Subject")
 Knob = Callable[[Subject, float], Subject]
 """Gives the subject changed by an amount; a change of 1 is about a factor of e."""
 
+Mapper = Callable[..., Iterator[Any]]
+"""``map``, or a thread pool's: the filters release the GIL."""
+
 _PROBE = 1e-5
 _STIFFNESS = 0.25  # holds still a knob that the data say nothing about
 _LARGEST_MOVE = 1.5
@@ -30,6 +33,7 @@ def polish(
     knobs: Sequence[Knob[Subject]],
     score: Callable[[Subject], Floats],
     rounds: int,
+    mapper: Mapper = map,
 ) -> tuple[Subject, float]:
     """Raise the sum of ``score``, a log-likelihood per fix; returns the result and that sum.
 
@@ -50,9 +54,8 @@ def polish(
         for knob in knobs:  # into its range, or a probe would measure that jump
             subject = knob(subject, 0.0)
         scores = score(subject)
-        slopes = (
-            np.array([attempt(probe)[1] - scores for probe in _PROBE * np.eye(len(knobs))]) / _PROBE
-        )
+        probes = mapper(attempt, _PROBE * np.eye(len(knobs)))
+        slopes = np.array([probed - scores for _, probed in probes]) / _PROBE
         slopes[~(np.abs(slopes) < 1e3)] = 0  # a restart or reversal that moved by a fix
         moves = np.linalg.solve(
             slopes @ slopes.T + _STIFFNESS * np.eye(len(knobs)), slopes.sum(axis=1)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any, overload
 
@@ -23,6 +25,7 @@ from hybrid_estimation.settings.learning import LearningSettings
 from hybrid_estimation.settings.switched import SwitchedSettings
 
 SETTINGS = (LearningSettings, FleetSettings, *fusing.SETTINGS)
+_MOST_THREADS = 4  # more would wait for the GIL
 
 
 @overload
@@ -69,5 +72,8 @@ def learn(
         raise TooLittleDataError(
             "the aircraft stays on the ground or hovers in one spot, so there is nothing to learn"
         )
-    model = learn_aircraft(flights, chosen, earlier, part_of(progress, 0.2, 1.0))
+    threads = min(FleetSettings.pick(settings).jobs or os.cpu_count() or 1, _MOST_THREADS)
+    with ThreadPoolExecutor(threads) as pool:
+        mapper = pool.map if threads > 1 else map
+        model = learn_aircraft(flights, chosen, earlier, part_of(progress, 0.2, 1.0), mapper)
     return replace(model, provenance=model.provenance | marks_of(flights))

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from hybrid_estimation.automaton.checks import MAX_MODES, require
 from hybrid_estimation.automaton.linear import LinearModel, check_names
 from hybrid_estimation.automaton.model_file import Model
-from hybrid_estimation.em.loop import Progress, no_progress
+from hybrid_estimation.em.loop import Progress, no_progress, part_of
 from hybrid_estimation.errors import InputError, LogError, SettingError
 from hybrid_estimation.files import PathLike
 from hybrid_estimation.flight.arrays import Ints
@@ -87,7 +87,8 @@ def learn_switched(
     read = partial(
         open_table, names=wanted, settings=LogSettings.pick(settings), labels=switched.labels
     )
-    opened = over_logs(read, sources, FleetSettings.pick(settings), progress or no_progress)
+    progress = progress or no_progress
+    opened = over_logs(read, sources, FleetSettings.pick(settings), part_of(progress, 0.0, 0.1))
     period = _common_period(opened, switched.period, start)
     label_names, labels = _labels(opened, switched.labels)
     _check_start(start, label_names, learning.modes)
@@ -108,7 +109,7 @@ def learn_switched(
         label_names=label_names,
         outputs=outputs,
         fitter=fitter,
-        progress=progress or no_progress,
+        progress=part_of(progress, 0.1, 1.0),
     )
     logs = [Path(table.name).name for table in opened if table.name != IN_MEMORY]
     used = vars(learning) | {name: getattr(switched, name) for name in ("affine", "guard_method")}
@@ -172,8 +173,9 @@ def _labels(tables: list[Table], column: str) -> tuple[list[str], list[Ints]]:
     if not column:
         return [], [np.full(len(table), -1) for table in tables]
     values = np.concatenate([table.columns[column] for table in tables])
-    texts = np.char.mod("%g", values) if values.dtype.kind in "iufb" else values.astype(str)
-    kinds, index = np.unique(texts, return_inverse=True)
+    numeric = values.dtype.kind in "iufb"
+    kinds, index = np.unique(values if numeric else values.astype(str), return_inverse=True)
+    kinds = np.char.mod("%g", kinds) if numeric else kinds
     given = ~np.isin(kinds, ("", "nan", "None", "<NA>"))
     if not 0 < given.sum() <= MAX_MODES:
         raise LogError(f"{column!r} must hold 1 to {MAX_MODES} different labels, not {given.sum()}")

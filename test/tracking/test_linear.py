@@ -19,12 +19,14 @@ def measured(model, samples=120, seed=0):
     return side_by_side(run, model.measured), inputs
 
 
+@pytest.mark.parametrize("reads_states", [False, True])
 @pytest.mark.parametrize(
     ("modes", "size", "outputs"), [(2, 1, 1), (3, 4, 2), (5, 6, 3), (4, 2, 3), (12, 16, 16)]
 )
-def test_it_matches_filterpy(modes, size, outputs):
+def test_it_matches_filterpy(modes, size, outputs, reads_states):
     model = random_system(size, modes, size, inputs=2, outputs=outputs)
-    plain = {"offset": (), "D": (), "bias": (), "C": model.modes[0].C}
+    sensor = np.eye(outputs, size).tolist() if reads_states else model.modes[0].C
+    plain = {"offset": (), "D": (), "bias": (), "C": sensor}
     model = replace(model, modes=[replace(mode, **plain) for mode in model.modes])
     (ys, us), tracker, filters = measured(model, 60), LinearTracker(model), []
     for mode in model.modes:

@@ -36,8 +36,8 @@ class Iterate:
     @cached_property
     def log_densities(self) -> Floats:
         """Of each step in each mode, with a floor, so that a glitch cannot bend a mode."""
-        densities = self.steps.dynamics.log_densities(self.equations)
-        return np.maximum(densities, self.steps.dynamics.glitch_density, out=densities)
+        dynamics = self.steps.dynamics
+        return dynamics.log_densities(self.equations, dynamics.glitch_density)
 
     @property
     def weights(self) -> Floats:
@@ -123,7 +123,9 @@ class Em:
         )
         exact = replace(
             iterate,
-            equations=self.steps.dynamics.fit(iterate.weights, iterate.equations),
+            equations=self.steps.dynamics.fit(
+                posterior.smoothed, iterate.equations, iterate.log_densities
+            ),
             transitions=np.where(guarded[:, None], iterate.transitions, transitions),
             initial=_normalised(posterior.smoothed[self.steps.starts].sum(axis=0) + _PRIOR_STARTS),
         )

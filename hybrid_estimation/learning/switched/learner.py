@@ -49,7 +49,8 @@ def fit_model(
     needed = steps.dynamics.fewest_steps * (learning.modes or len(label_names) or 1)
     if len(steps) < needed:
         raise TooLittleDataError(f"there are {len(steps)} steps to learn from; {needed} are needed")
-    em = Em(steps, learning.seed, _Stage(progress, "finding modes"))
+    stages = _Stages(progress)
+    em = Em(steps, learning.seed, stages.tick)
     if switched.guard_method == "svm":
         em.most_rows = _MOST_SVM_ROWS
     if start is not None:
@@ -60,9 +61,8 @@ def fit_model(
         fit = em.run(first_iterate(steps, label_names, weights), learning.max_iterations)
     else:
         fit = grow(em, learning.modes, learning.max_iterations, learning.seed)
-    em.tick = _Stage(progress, "fitting guards")
-    fit, choices = _with_guards(em, fit, candidates, learning.max_iterations)
-    progress("fitting guards", 1.0)
+    fit, choices = _with_guards(em, fit, candidates, learning.max_iterations, stages)
+    progress("done", 1.0)
     _warn_of_doubts(fit)
     model = to_model(fit.parameters, outputs, start)
     return replace(model, provenance=_provenance(em, fit, choices))
@@ -89,15 +89,20 @@ def _candidates(
 
 
 def _with_guards(
-    em: Em, fit: Fit[Iterate, None], candidates: dict[str, Candidate], max_iterations: int
+    em: Em,
+    fit: Fit[Iterate, None],
+    candidates: dict[str, Candidate],
+    max_iterations: int,
+    stages: _Stages,
 ) -> tuple[Fit[Iterate, None], list[Choice]]:
     """Choose each mode's fitter, and run EM with them."""
     inherited = fit.parameters.guards
     choices: list[Choice] = []
     for _ in range(_ROUNDS if candidates else 0):
         before, choices, guards = fit.parameters, [], []
+        stages.name = "choosing guards"
+        stages.tick()
         for seen in em.evidence(before, visits=True):
-            em.tick()
             choice = choose(seen, candidates)
             kept = seen.previous if seen.previous is inherited[seen.mode] else None
             # To a guard that came with a warm start, all of these data are held out.
@@ -107,8 +112,9 @@ def _with_guards(
                 kept = choice.fitter(replace(seen, previous=None)) if choice.fitter else None
             choices.append(choice)
             guards.append(kept)
+            stages.tick()
         if any(guards) or any(before.guards):
-            fitters = [choice.fitter for choice in choices]
+            stages.name, fitters = "fitting guards", [choice.fitter for choice in choices]
             fit = em.run(replace(before, guards=tuple(guards)), max_iterations, fitters)
         moved = np.abs(fit.parameters.posterior.smoothed - before.posterior.smoothed).sum()
         if moved < _SETTLED * before.posterior.turnover.sum() + 1e-9:
@@ -154,12 +160,12 @@ def _warn_of_doubts(fit: Fit[Iterate, None]) -> None:
             _notes.warning("%s has only %.0f steps, so it keeps its first equations", name, mass)
 
 
-class _Stage:
-    """Reports a stage of unknown length as a share that creeps towards 1."""
+class _Stages:
+    """Reports a fit of unknown length, at each iteration, as a share that creeps towards 1."""
 
-    def __init__(self, progress: Progress, name: str) -> None:
-        self._progress, self._name, self._ticks = progress, name, 0
+    def __init__(self, progress: Progress) -> None:
+        self._progress, self.name, self._ticks = progress, "finding modes", 0
 
-    def __call__(self) -> None:
+    def tick(self) -> None:
         self._ticks += 1
-        self._progress(self._name, -math.expm1(-self._ticks / 150))
+        self._progress(self.name, -math.expm1(-self._ticks / 200))

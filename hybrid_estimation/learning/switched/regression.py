@@ -66,9 +66,16 @@ class Regression:
         """A log density below which a step is more likely a glitch: some 6 sigma out."""
         return -float(np.log(self._scales[-self.size :]).sum()) - 16 - 3 * self.size
 
-    def fit(self, weights: Floats, fallback: Equations | None = None) -> Equations:
-        """The best equations for weights (steps, modes). A starved mode keeps its ``fallback``."""
-        sums, masses = kernel.weighted_moments(self._padded, np.ascontiguousarray(weights))
+    def fit(
+        self, weights: Floats, fallback: Equations | None = None, densities: Floats | None = None
+    ) -> Equations:
+        """The best equations for weights (steps, modes). A starved mode keeps its ``fallback``.
+
+        Given the steps' log ``densities``, each mode leaves out what it takes for glitches.
+        """
+        sums, masses = kernel.weighted_moments(
+            self._padded, np.ascontiguousarray(weights), densities, self.glitch_density
+        )
         moments = sums / np.maximum(masses, 1e-300)[:, None, None]
         starved = masses < (1e-6 if fallback is None else self.fewest_steps)
         moments[starved] = np.eye(len(self.columns))
@@ -80,13 +87,13 @@ class Regression:
             gains[starved], noises[starved] = fallback.gains[starved], fallback.noises[starved]
         return Equations(gains, noises)
 
-    def log_densities(self, equations: Equations) -> Floats:
+    def log_densities(self, equations: Equations, least: float = -math.inf) -> Floats:
         """Of each step's targets under each mode, in the targets' own units: (steps, modes)."""
         whiteners = self.whiteners(equations)
         peaks = np.log(whiteners[:, :, self._split :].diagonal(0, 1, 2)).sum(axis=1)
         peaks -= np.log(self._scales[-self.size :] * math.sqrt(2 * math.pi)).sum()
         peaks -= 0.5 * (whiteners**2).sum(axis=1) @ self._blur.diagonal()
-        return kernel.log_densities(self._padded, self.steps, whiteners, peaks)
+        return kernel.log_densities(self._padded, self.steps, whiteners, peaks, least)
 
     def whiteners(self, equations: Equations) -> Floats:
         """For each mode, the matrix that turns ``columns`` into residuals of unit covariance."""

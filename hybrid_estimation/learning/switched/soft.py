@@ -28,7 +28,8 @@ class SoftFitter:
 
     def __call__(self, evidence: GuardEvidence) -> HazardGuard:
         names, previous = tuple(evidence.modes[k] for k in self.targets), evidence.previous
-        problem, start = _problem(evidence, self.terms, self.targets), None
+        problem = _problem(evidence, self.terms, self.targets)
+        start = problem.unguarded
         if isinstance(previous, HazardGuard) and previous.targets == names:
             start = problem.weights_of(previous)
         return problem.guard(problem.fit(self.penalty, start, floor=FLOOR), names, FLOOR)
