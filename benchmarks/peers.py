@@ -21,6 +21,7 @@ def move_in(*requirements: str) -> None:
     JAX is much slower on older Pythons. ``PEER_PYTHON`` names the interpreter to make it from.
     """
     if Path(sys.prefix).resolve() == VENV.resolve():
+        os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
         return
     python = str(VENV / "bin" / "python")
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
@@ -36,8 +37,6 @@ def move_in(*requirements: str) -> None:
             sys.exit("the peers need Python 3.12: name one with PEER_PYTHON=...")
     run(python, "-m", "pip", "install", "-qq", *_OURS, *requirements)
     run(python, "setup.py", "--quiet", "build_ext", "--inplace")
-    if hasattr(os, "sched_setaffinity"):
-        os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     os.execve(python, [python, *sys.orig_argv[1:]], environment)
 
 

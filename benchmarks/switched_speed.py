@@ -5,6 +5,8 @@ Each race first checks that the answers agree. Name races on the command line to
 
 import sys
 from functools import partial
+from itertools import pairwise
+from time import process_time
 
 import numpy as np
 from numpy.testing import assert_allclose
@@ -180,47 +182,47 @@ def forward_backward():
 
 
 def em(guarded):
-    """Iterations from 40% wrong labels. With guards, each one also refits three linear guards."""
+    """A whole fit from 40% wrong labels; its progress reports mark where each iteration begins.
+
+    With guards, each iteration also refits three linear guards.
+    """
     import jax
     from dynamax.hidden_markov_model import LinearAutoregressiveHMM
 
-    from hybrid_estimation import LinearTerm, simulate_switched
-    from hybrid_estimation.learning.switched.em import Em, first_iterate
-    from hybrid_estimation.learning.switched.soft import SoftFitter
-    from hybrid_estimation.learning.switched.steps import Series, Steps
+    import hybrid_estimation as he
 
     truth, rng = system(3, 4, guarded), np.random.default_rng(0)
-    run = simulate_switched(truth, EM_SAMPLES + 1).columns
-    x = np.column_stack([run[name] for name in truth.states])
-    labels = np.unique(run["true_mode"], return_inverse=True)[1]
-    labels = (labels + (rng.random(len(x)) < 0.4) * rng.integers(1, 3, len(x))) % 3
-    steps = Steps([Series(x, x[:, :0], np.ones(len(x), bool), labels)], truth.states, 4, 1.0, True)
-    start, learner = first_iterate(steps, truth.mode_names, np.eye(3)[steps.labels]), Em(steps)
-    terms, exits = (LinearTerm(truth.states),), ((1, 2), (0, 2), (0, 1))
-    fitters = [SoftFitter(terms, targets, 0.1) for targets in exits] if guarded else []
+    table = dict(he.simulate_switched(truth, EM_SAMPLES + 1).columns)
+    x = np.column_stack([table[name] for name in truth.states])
+    labels = np.unique(table["true_mode"], return_inverse=True)[1]
+    table["guess"] = (labels + (rng.random(len(x)) < 0.4) * rng.integers(1, 3, len(x))) % 3
+    learn = partial(he.learn, table, states=truth.states, labels="guess")
 
-    def ours():
-        iterate = start
-        for _ in range(EM_ITERATIONS):
-            iterate = learner.improve(iterate, fitters)
-            assert np.isfinite(iterate.objective)  # its E-step is paid for here
-        return iterate
+    def our_iteration():
+        reports = []
+        learn(guards=guarded, progress=lambda stage, _: reports.append((stage, process_time())))
+        timed = "fitting guards" if guarded else "finding modes"
+        return np.mean(
+            [b - a for (stage, a), (later, b) in pairwise(reports) if stage == later == timed]
+        )
 
-    hmm = LinearAutoregressiveHMM(3, 4)
-    slopes, offsets, noises = steps.dynamics.in_own_units(start.equations)
-    guess = (start.initial, start.transitions, slopes + np.eye(4), offsets, noises)
+    hmm, guess = (
+        LinearAutoregressiveHMM(3, 4),
+        [np.array(truth.initial), np.array(truth.transitions)],
+    )
+    guess += [truth.stacked(part) for part in ("A", "offset", "Q")]
     parameters, free = hmm.initialize(jax.random.key(0), "prior", *jax.device_put(guess))
     theirs = _jitted(
         lambda *data: hmm.fit_em(parameters, free, *data, EM_ITERATIONS, verbose=False)[0],
         *jax.device_put((x[1:], x[:-1])),
     )
-    found = ours()
-    A = steps.dynamics.in_own_units(found.equations)[0] + np.eye(4)
-    assert_allclose(A, theirs().emissions.weights, atol=3e-3 if guarded else 1e-4)
-    for guard, mode in zip(found.guards, truth.modes, strict=True) if guarded else ():
-        assert_allclose(guard.terms[0].weights, mode.guard.terms[0].weights, atol=0.5)
-    times = peers.race({"dynamax": theirs, "ours": ours})
-    yield "3 modes, 4 states", EM_ITERATIONS * EM_SAMPLES, times
+    found = learn(guards=guarded)
+    assert_allclose(found.stacked("A"), theirs().emissions.weights, atol=3e-3 if guarded else 1e-4)
+    for own, true in zip(found.modes, truth.modes, strict=True) if guarded else ():
+        assert_allclose(own.guard.terms[0].weights, true.guard.terms[0].weights, atol=0.5)
+    rounds = [(peers.race({"": theirs}, 1)[""] / EM_ITERATIONS, our_iteration()) for _ in range(7)]
+    times = dict(zip(("dynamax", "ours"), np.min(rounds, axis=0), strict=True))
+    yield "3 modes, 4 states", EM_SAMPLES, times
 
 
 def _jitted(function, *arguments):
