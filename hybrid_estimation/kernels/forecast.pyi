@@ -2,4 +2,6 @@ COLUMNS: dict[str, int | slice]
 
 class Forecaster:
     width: int
-    def __init__(self, futures: int, half_turn: float, spreads: tuple[float, float]) -> None: ...
+    def __init__(
+        self, futures: int, half_turn: float, share: float, spreads: tuple[float, float]
+    ) -> None: ...

@@ -1,3 +1,4 @@
+# distutils: extra_compile_args = -fno-trapping-math
 """Forecasts: the mean and scatter of sampled futures.
 
 Every forecast uses the same table of draws, so it is repeatable and moves smoothly with the state.
@@ -13,6 +14,7 @@ from hybrid_estimation.kernels.futures cimport (
 )
 from hybrid_estimation.kernels.height cimport predict_height
 from hybrid_estimation.kernels.motion cimport STATES, X, Y
+from hybrid_estimation.kernels.wide cimport flattened_int
 
 cdef enum:
     # The columns of a forecast. Until it is summarised, they hold weighted sums.
@@ -21,6 +23,7 @@ cdef enum:
     FEWEST_STEPS = 5
     MOST_STEPS = 200
     FEWEST_FUTURES = 8
+    ABREAST = 16
 
 COLUMNS = {
     "time": TIME, "position": slice(EAST, EAST_EAST), "scatter": slice(EAST_EAST, SWITCHED),
@@ -30,9 +33,12 @@ cdef double NEGLIGIBLE_TRUST = 1e-3
 
 
 cdef class Forecaster:
-    """``spreads`` scale the forecast's sigma a half turn ahead: on the pattern, and off it."""
+    """A trusted automaton flies ``share`` of the futures, and its partner the rest.
 
-    def __init__(self, int futures, double half_turn, spreads):
+    ``spreads`` scale the forecast's sigma a half turn ahead: on the pattern, and off it.
+    """
+
+    def __init__(self, int futures, double half_turn, double share, spreads):
         if futures < 2 * FEWEST_FUTURES or not half_turn > 0:
             raise ValueError(f"expected {2 * FEWEST_FUTURES} or more futures, and a half turn")
         # Any leading rows of a Kronecker sequence cover the unit cube evenly, and mirrored pairs
@@ -44,57 +50,45 @@ cdef class Forecaster:
         halves /= np.sqrt(np.mean(halves**2, axis=0))
         self.normals = np.concatenate([halves, -halves], axis=1).reshape(-1, NORMALS)
         self.sums = np.empty((MOST_STEPS + 1, WIDTH))
-        self.width, self.half_turn = WIDTH, half_turn
+        self.width, self.half_turn, self.share = WIDTH, half_turn, share
         self.spread_on, self.spread_off = spreads
 
     cdef int count_steps(self, double horizon) noexcept nogil:
-        return <int>max(
-            <double>FEWEST_STEPS, min(<double>MOST_STEPS, ceil(horizon / self.half_turn * STEPS_PER_HALF_TURN))
-        )
+        cdef double wanted = ceil(horizon / self.half_turn * STEPS_PER_HALF_TURN)
+        return <int>max(<double>FEWEST_STEPS, min(<double>MOST_STEPS, wanted))
 
     cdef void fly_all(
         self, Imm automaton, Imm partner, double trust, double horizon
     ) noexcept nogil:
         if trust < NEGLIGIBLE_TRUST or trust > 1 - NEGLIGIBLE_TRUST:
             trust = trust > 0.5
+        cdef double weight = trust * self.share
         self.step_count = self.count_steps(horizon * partner.pace)
         memset(&self.sums[0, 0], 0, (self.step_count + 1) * WIDTH * sizeof(double))
         self.base[0], self.base[1] = partner.memory.mixture.mean[X], partner.memory.mixture.mean[Y]
-        self.on_pattern = 0
-        if trust > 0:
-            self.on_pattern = trust * (1 - automaton.memory.mixture.doubt)
-            self.fly_filter(automaton, trust, horizon)
-        if trust < 1:
-            self.fly_filter(partner, 1 - trust, horizon)
+        self.on_pattern = trust * (1 - automaton.memory.mixture.doubt) if trust > 0 else 0
+        if weight > 0:
+            self.fly_filter(automaton, weight, horizon)
+        if weight < 1:
+            self.fly_filter(partner, 1 - weight, horizon)
 
     cdef void fly_filter(self, Imm imm, double weight, double horizon) noexcept nogil:
         """Give each mode pairs of futures in proportion to its weight, and add them to the sums."""
         cdef int pairs = max(FEWEST_FUTURES // 2, <int>(weight * (self.uniforms.shape[0] // 2)))
         cdef double roots[STATES * STATES]
-        cdef double dt = horizon / self.step_count, reached = 0, share = weight / (2 * pairs)
-        cdef double east, north
-        cdef double* sums
-        cdef Future future
-        cdef int mode = -1, f, k
+        cdef double reached = 0
+        cdef Future futures[ABREAST]
+        cdef int mode = -1, f
         for f in range(2 * pairs):
             while reached * pairs < f // 2 + 0.5 and mode < imm.mode_count - 1:
                 mode += 1
                 reached += imm.beliefs[mode].weight
                 covariance_root(imm.size, imm.beliefs[mode].cov, roots)
-            begin_future(&future, imm, mode, roots, &self.uniforms[f, 0], &self.normals[f, 0])
-            for k in range(self.step_count + 1):
-                if k and dt > 0:
-                    fly(&future, imm, (k - 1) * dt, dt)
-                sums = &self.sums[k, 0]
-                east, north = future.state[X] - self.base[0], future.state[Y] - self.base[1]
-                sums[EAST] += share * east
-                sums[NORTH] += share * north
-                sums[EAST_EAST] += share * east * east
-                sums[EAST_NORTH] += share * east * north
-                sums[NORTH_NORTH] += share * north * north
-                if future.first_switch <= horizon:
-                    sums[SWITCHED] += share
-                    sums[SWITCH_TIME] += share * future.first_switch
+            begin_future(
+                &futures[f % ABREAST], imm, mode, roots, &self.uniforms[f, 0], &self.normals[f, 0]
+            )
+            if f % ABREAST == ABREAST - 1 or f == 2 * pairs - 1:
+                fly_abreast(self, imm, futures, f % ABREAST + 1, weight / (2 * pairs), horizon)
 
     cdef void summarise(
         self, const HeightModel* model, const Height* height, double horizon, double* rows,
@@ -121,3 +115,28 @@ cdef class Forecaster:
             rows[SWITCHED] = min(sums[SWITCHED], 1.0)
             rows[SWITCH_TIME] = sums[SWITCH_TIME] / sums[SWITCHED] if sums[SWITCHED] else horizon
             rows += WIDTH
+
+
+cdef flattened_int fly_abreast(
+    Forecaster forecaster, Imm imm, Future* futures, int count, double share, double horizon
+) noexcept nogil:
+    """Add futures to the sums. They step in turn, so that the processor can overlap them."""
+    cdef double dt = horizon / forecaster.step_count, east, north
+    cdef double* sums
+    cdef int f, k
+    for k in range(forecaster.step_count + 1):
+        if k and dt > 0:
+            fly(futures, count, imm, (k - 1) * dt, dt)
+        sums = &forecaster.sums[k, 0]
+        for f in range(count):
+            east = futures[f].state[X] - forecaster.base[0]
+            north = futures[f].state[Y] - forecaster.base[1]
+            sums[EAST] += share * east
+            sums[NORTH] += share * north
+            sums[EAST_EAST] += share * east * east
+            sums[EAST_NORTH] += share * east * north
+            sums[NORTH_NORTH] += share * north * north
+            if futures[f].first_switch <= horizon:
+                sums[SWITCHED] += share
+                sums[SWITCH_TIME] += share * futures[f].first_switch
+    return 0

@@ -20,6 +20,9 @@ cdef struct Future:
     double state[STATES]
     double dwell
     double turned
+    double earlier_state[STATES]  # and the other two, as they were before the last coast
+    double earlier_dwell
+    double earlier_turned
     double doubt
     Legs legs
     int mode
@@ -38,8 +41,8 @@ cdef inline double next_uniform(Future* future) noexcept nogil:
 
 
 cdef inline double next_normal(Future* future) noexcept nogil:
-    future.normals_used += 1
-    return future.normals[future.normals_used % NORMALS]
+    future.normals_used = future.normals_used + 1 if future.normals_used < NORMALS - 1 else 0
+    return future.normals[future.normals_used]
 
 
 cdef inline void begin_future(
@@ -74,32 +77,39 @@ cdef inline void covariance_root(int n, const double* cov, double* roots) noexce
             roots[i * n + j] *= roots[j * n + j]
 
 
-cdef inline void fly(Future* future, Imm imm, double now, double dt) noexcept nogil:
-    """One step, with any switch placed at its own time within the step."""
+cdef inline void fly(Future* futures, int count, Imm imm, double now, double dt) noexcept nogil:
+    """One step of each future. Short loops let the processor work on several at once."""
+    cdef int f
+    for f in range(count):
+        disturb(&futures[f], &imm.motions[futures[f].mode], dt, imm.pace)
+    for f in range(count):
+        coast(&futures[f], imm, dt)
+    for f in range(count):
+        switch_within(&futures[f], imm, now, dt)
+        follow_legs(&futures[f].legs, &imm.field, futures[f].state)
+
+
+cdef inline void switch_within(Future* future, Imm imm, double now, double dt) noexcept nogil:
+    """Fly the step just coasted again if it holds a switch, with that at its own time."""
     cdef double chances[MAX_MODES]
     cdef double doubts[MAX_MODES]
-    cdef double before[STATES]
-    cdef double left = dt, dwell, turned, stay, part
-    cdef int switches
-    disturb(future, &imm.motions[future.mode], dt, imm.pace)
-    for switches in range(MOST_SWITCHES_IN_A_STEP + 1):
-        before, dwell, turned = future.state, future.dwell, future.turned
-        coast(future, imm, left)
-        if switches == MOST_SWITCHES_IN_A_STEP:
-            break
+    cdef double left = dt, stay, part
+    cdef int _
+    for _ in range(MOST_SWITCHES_IN_A_STEP):
         exit_chances(future, imm, left, chances, doubts)
         stay = chances[future.mode]
         if future.survival * stay >= future.threshold:
             future.survival, future.doubt = future.survival * stay, doubts[future.mode]
             break
-        future.state, future.dwell, future.turned = before, dwell, turned
+        future.state = future.earlier_state
+        future.dwell, future.turned = future.earlier_dwell, future.earlier_turned
         part = left * switch_share(future, imm, left, stay)
         coast(future, imm, part)
         left -= part
         future.first_switch = min(future.first_switch, now + dt - left)
         take_exit(future, imm, chances)
         future.doubt = doubts[future.mode]
-    follow_legs(&future.legs, &imm.field, future.state)
+        coast(future, imm, left)
 
 
 cdef inline void disturb(
@@ -121,6 +131,8 @@ cdef inline void disturb(
 
 cdef inline void coast(Future* future, Imm imm, double dt) noexcept nogil:
     cdef Flow flow
+    future.earlier_state = future.state
+    future.earlier_dwell, future.earlier_turned = future.dwell, future.turned
     future.dwell += dt
     future.turned += future.state[RATE] * dt
     advance(&imm.motions[future.mode], future.state, dt, imm.pace, &flow)
@@ -172,8 +184,7 @@ cdef inline void take_exit(Future* future, Imm imm, const double* chances) noexc
     cdef const Motion* motion = &imm.motions[chosen]
     if imm.motions[future.mode].turn_rate * motion.turn_rate <= 0:
         future.turned = 0
-    future.state[RATE] = motion.turn_rate + sqrt(
-        motion.spread_variance
-    ) * imm.pace * next_normal(future)
+    cdef double spread = sqrt(motion.spread_variance) * imm.pace
+    future.state[RATE] = motion.turn_rate + spread * next_normal(future)
     future.mode, future.dwell = chosen, 0
     future.survival, future.threshold = 1, next_uniform(future)

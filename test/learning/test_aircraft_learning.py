@@ -8,6 +8,7 @@ import hybrid_estimation as he
 from hybrid_estimation.automaton.aircraft import FEATURES
 from hybrid_estimation.automaton.guards import LinearTerm
 from hybrid_estimation.errors import LogError, SettingError, TooLittleDataError
+from hybrid_estimation.learning.calibration import calibrated
 from hybrid_estimation.learning.hazards import Examples, HazardProblem
 from hybrid_estimation.simulation.scenarios import lawnmower, random_turns
 
@@ -149,6 +150,18 @@ def test_a_multirotor_survey_gets_dashes_and_stops():
     assert he.evaluate(logs[3], model, horizon=5).against_partner.value < 0.55
 
 
+def test_forecasts_lean_on_the_partner_only_where_the_automaton_misleads():
+    model, flights = survey_model(), surveys()
+    assert model.forecast_share == 1
+    restless = replace(model.automaton.without_guards(), switch_rates=((0.4,) * 3,) * 3)
+    wrong = replace(model, automaton=restless)
+    mended = calibrated(wrong, flights)
+    assert mended.forecast_share < 0.5
+    assert errors(mended, lawnmower(50))[1] < errors(wrong, lawnmower(50))[1]
+    partner_alone = errors(replace(model, automaton=None), lawnmower(50))[1]
+    assert errors(replace(model, forecast_share=0), lawnmower(50))[1] == partner_alone
+
+
 def test_hazards_match_scikit_learn():
     from sklearn.linear_model import LogisticRegression
 
@@ -159,7 +172,7 @@ def test_hazards_match_scikit_learn():
         rows, np.full(2000, 0.5), 1.0 - fired, 1.0 * fired[:, None], np.zeros(2000, int)
     )
     problem = HazardProblem([LinearTerm(("a", "b"))], ("a", "b"), steps)
-    guard = problem.guard(problem.fit(1e-6), ["next"], 0.0)
+    guard = problem.guard(problem.fit(1e-6, problem.unguarded), ["next"], 0.0)
     peer = LogisticRegression(C=1e9, solver="newton-cholesky").fit(rows, fired)
     np.testing.assert_allclose(np.ravel(guard.terms[0].weights), peer.coef_[0], rtol=0.02)
     assert guard.bias[0] + np.log(0.5) == pytest.approx(peer.intercept_[0], rel=0.02)
