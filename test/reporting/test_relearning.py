@@ -5,6 +5,7 @@ from matplotlib.image import imread
 import hybrid_estimation as he
 from hybrid_estimation.reporting.colours import MODE_COLOURS
 from hybrid_estimation.reporting.relearning import Relearning
+from hybrid_estimation.reporting.relearning_picture import draw_relearning
 
 
 def test_the_demo_tabulates_and_draws_each_side_of_the_swap(tmp_path):
@@ -24,7 +25,7 @@ def test_the_demo_tabulates_and_draws_each_side_of_the_swap(tmp_path):
     }
     result = Relearning(track, t >= 0, published, forecasts, 10.0, survey_model(), [])
     assert [row.split()[-2] for row in result.table().splitlines()[1:3]] == ["40.0", "3.0"]
-    result.draw(tmp_path / "demo.png")
+    draw_relearning(result, tmp_path / "demo.png")
     maps = imread(tmp_path / "demo.png")[60:, :, :3]
     before, after = np.array_split(
         np.abs(maps - MODE_COLOURS["left"]).max(axis=2) < 0.01, 2, axis=1

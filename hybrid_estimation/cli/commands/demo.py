@@ -43,6 +43,7 @@ def run(arguments: argparse.Namespace) -> None:
     from hybrid_estimation.automaton.model_file import save_model
     from hybrid_estimation.nodes.demo import run_demo
     from hybrid_estimation.pipeline.fusing import read_samples, read_track
+    from hybrid_estimation.reporting.relearning_picture import draw_relearning
     from hybrid_estimation.simulation.flights import simulate
 
     survey = None if arguments.log else simulate("lawnmower", legs=_SURVEY_LEGS)
@@ -62,5 +63,5 @@ def run(arguments: argparse.Namespace) -> None:
         path = folder / f"{result.model.model_id}.json"
         save_model(result.model, path)
         print(f"Model:   {path}")
-    result.draw(folder / "demo.png")
+    draw_relearning(result, folder / "demo.png")
     print(f"Picture: {folder / 'demo.png'}")
