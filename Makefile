@@ -3,7 +3,7 @@
 
 TOOLS := .venv$(if $(ROS_DISTRO),-$(ROS_DISTRO))/bin
 # The races against the peers. Name others from benchmarks/ for accuracy or the ROS graph.
-BENCHMARKS ?= switched_speed mobility_peers fusion_speed log_reading
+BENCHMARKS ?= switched_speed mobility_peers fusion_speed log_reading ratios
 
 demo: build
 	@scripts/with-ros hybrid-estimation demo --output build/demo $${LOG:+-- "$$LOG"}

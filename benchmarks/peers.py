@@ -26,6 +26,7 @@ def move_in(*requirements: str) -> None:
     python = str(VENV / "bin" / "python")
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
     environment |= {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
+    environment["PYENV_VERSION"] = "3.12"  # or pyenv's python3.12 refuses to run
 
     def run(*command: str) -> None:
         subprocess.run(command, cwd=ROOT, env=environment, check=True)

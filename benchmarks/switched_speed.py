@@ -206,10 +206,8 @@ def em(guarded):
             [b - a for (stage, a), (later, b) in pairwise(reports) if stage == later == timed]
         )
 
-    hmm, guess = (
-        LinearAutoregressiveHMM(3, 4),
-        [np.array(truth.initial), np.array(truth.transitions)],
-    )
+    hmm = LinearAutoregressiveHMM(3, 4)
+    guess = [np.array(truth.initial), np.array(truth.transitions)]
     guess += [truth.stacked(part) for part in ("A", "offset", "Q")]
     parameters, free = hmm.initialize(jax.random.key(0), "prior", *jax.device_put(guess))
     theirs = _jitted(
