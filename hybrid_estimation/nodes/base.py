@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import posixpath
 import threading
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, ClassVar
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
@@ -19,8 +17,7 @@ from std_srvs.srv import Trigger
 
 from hybrid_estimation.nodes import parameters
 from hybrid_estimation.nodes.inbox import Arrival, Inbox
-from hybrid_estimation.nodes.places import NAMESPACE, default_store
-from hybrid_estimation.sensors.source import ROLES
+from hybrid_estimation.nodes.places import NAMESPACE, Places
 from hybrid_estimation.settings.graph import NODE_GROUPS
 
 
@@ -54,6 +51,7 @@ class SuiteNode(Node):
             automatically_declare_parameters_from_overrides=True,
         )
         self.settings, self._complaints = parameters.declare(self, NODE_GROUPS[self.NAME])
+        self.places = Places(self.get_namespace(), self.settings)
         self.inbox = Inbox(self, self.consume)
         self.dropped = self.inbox.dropped
         self.ending = threading.Event()
@@ -79,28 +77,6 @@ class SuiteNode(Node):
     def every(self, period: float, callback: Callable[[], None]) -> None:
         """Call back by the wall clock, which runs even while a replay's clock stands still."""
         self.create_timer(period, callback, clock=self._steady)
-
-    def folder(self, setting: str) -> Path:
-        """The folder that a setting of the store names, or its default."""
-        if self.settings[setting]:
-            return Path(self.settings[setting]).expanduser()
-        if setting == "store":
-            return default_store(self.get_namespace())
-        return self.folder("store") / {"model_folder": "saved", "log_folder": "logs"}[setting]
-
-    def sensor_prefix(self) -> str:
-        """What the names of our vehicle's topics start with, between slashes."""
-        under = self.settings["sensor_namespace"] or self.get_namespace().removesuffix(NAMESPACE)
-        return "/" + "".join(f"{part}/" for part in under.split("/") if part)
-
-    def named_topics(self) -> dict[str, str]:
-        """The full name of each sensor topic that the user gave, by its setting."""
-        given = {f"{role}_topic": self.settings[f"{role}_topic"] for role in ROLES}
-        return {
-            setting: posixpath.join(self.sensor_prefix(), name)
-            for setting, name in given.items()
-            if name not in ("", "none")
-        }
 
     def _sync(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         self.inbox.drain()

@@ -31,7 +31,7 @@ class FittingNode(SuiteNode):
         self.memory = FlightMemory(self.settings["flight_points"])
         self.job: Job[Any] | None = None
         # A log is read as fusion reads the live topics, so that the model suits the live track.
-        self.reading = reading_settings(self.settings | self.named_topics())
+        self.reading = reading_settings(self.settings | self.places.named_topics)
         self.reading["jobs"] = 1
         # A request that waits for a fit must not hold up the others.
         self.patient = ReentrantCallbackGroup()
@@ -65,7 +65,7 @@ class FittingNode(SuiteNode):
     def flights(self, logs: Sequence[str]) -> list[Path] | list[Track]:
         """What a request asks to be fitted: its logs, or else the flight so far."""
         if logs:
-            return [inside(self.folder("log_folder"), name) for name in logs]
+            return [inside(self.places.logs, name) for name in logs]
         self.inbox.drain()
         return [self.flight()]
 

@@ -16,7 +16,7 @@ from hybrid_estimation.flight.track import Track
 from hybrid_estimation.nodes.base import Health, reply
 from hybrid_estimation.nodes.fitting import FittingNode, Watcher
 from hybrid_estimation.nodes.messages import model_message, stamp_of
-from hybrid_estimation.nodes.models import IN_USE, mark_taken, named_model, received_model
+from hybrid_estimation.nodes.models import mark_taken, named_model, received_model
 from hybrid_estimation.nodes.places import inside
 from hybrid_estimation.nodes.qos import LATCHED
 from hybrid_estimation.pipeline.background import Job
@@ -47,7 +47,7 @@ class LearnerNode(FittingNode):
         super().start()
         self._learning = LearningSettings.pick(self.settings)
         self._vetting = VettingSettings.pick(self.settings)
-        self._store = ModelStore(self.folder("store") / "history", self.settings["history"])
+        self._store = ModelStore(self.places.store / "history", self.settings["history"])
         self.trial: _OnTrial | None = None
         self._relearned = 0.0  # s of flight at the last periodic relearn
         self._last = "none"
@@ -91,7 +91,7 @@ class LearnerNode(FittingNode):
             self._activate(named)
             mark_taken(self)
         elif not self.settings["follow_tracker"]:
-            self._store.catch_up(self.folder("store") / IN_USE)
+            self._store.catch_up(self.places.in_use)
             if self._store.used:
                 self._announce()
 
@@ -169,7 +169,7 @@ class LearnerNode(FittingNode):
         return f"went back to model {self._store.active.model_id}"
 
     async def _save(self, request: SaveModel.Request) -> str:
-        folder, model = self.folder("model_folder"), self._store.active
+        folder, model = self.places.models, self._store.active
         path = inside(folder, request.name or f"{model.model_id}.json")
         if path.exists() and not (request.overwrite and path.is_file()):
             raise InputError(f"{path} exists; choose another name, or set overwrite")
@@ -178,7 +178,7 @@ class LearnerNode(FittingNode):
         return f"saved as {path}"
 
     async def _load(self, request: LoadModel.Request) -> str:
-        path = inside(self.folder("model_folder"), request.name)
+        path = inside(self.places.models, request.name)
         if not path.is_file():
             raise InputError(f"there is no file {path}")
         self._activate(load_aircraft(path))

@@ -11,8 +11,6 @@ from hybrid_estimation.nodes.base import SuiteNode
 from hybrid_estimation.pipeline.store import load_aircraft, parse_aircraft
 from hybrid_estimation_msgs.msg import Model
 
-IN_USE = "in_use.json"  # the tracker's copy, in the store
-
 
 def named_model(node: SuiteNode) -> AircraftModel | None:
     """The model that the parameter names, once in a launch: a crash must not undo a relearn."""
@@ -43,4 +41,4 @@ def _untaken(node: SuiteNode) -> bool:
 
 
 def _mark(node: SuiteNode) -> Path:
-    return node.folder("store") / f"{node.NAME}.launch_id"
+    return node.places.store / f"{node.NAME}.launch_id"

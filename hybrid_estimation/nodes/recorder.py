@@ -30,8 +30,8 @@ class RecorderNode(SuiteNode):
     def command(self) -> list[str]:
         """``ros2 bag record`` of this vehicle's sensors and our outputs, into a new bag."""
         ours = self.get_namespace().rstrip("/") + "/"
-        named = [f"{topic}$" for topic in self.named_topics().values()]
-        allowed = "|".join([self.sensor_prefix(), ours, *named, "/diagnostics$"])
+        named = [f"{topic}$" for topic in self.places.named_topics.values()]
+        allowed = "|".join([self.places.sensor_prefix, ours, *named, "/diagnostics$"])
         return [
             *("ros2", "bag", "record", "--disable-keyboard-controls"),
             *("--output", str(self._new_bag())),
@@ -41,7 +41,7 @@ class RecorderNode(SuiteNode):
         ]
 
     def _new_bag(self) -> Path:
-        first = self.folder("log_folder") / time.strftime("flight_%Y-%m-%d_%H-%M-%S")
+        first = self.places.logs / time.strftime("flight_%Y-%m-%d_%H-%M-%S")
         # A computer with no clock battery starts at the same time on every boot.
         later = (Path(f"{first}_{number}") for number in itertools.count(2))
         return next(bag for bag in itertools.chain([first], later) if not bag.exists())

@@ -38,13 +38,13 @@ class Sensing:
 
     def __init__(self, node: SuiteNode) -> None:
         self._node, self._inbox = node, node.inbox
-        self._settings = SourceSettings.pick(node.settings | node.named_topics())
+        self._settings = SourceSettings.pick(node.settings | node.places.named_topics)
         self._roles = _ROLES[node.settings["source"]]
         self._adapter = Adapter()
         self._chosen: dict[str, Source] = {}
         self._faults: dict[str, str] = {}
-        self._named = set(node.named_topics().values())
-        self._under = node.sensor_prefix()
+        self._named = set(node.places.named_topics.values())
+        self._under = node.places.sensor_prefix
         self._began = time.monotonic()
         if node.settings["from_player"]:
             for source in played.SOURCES:

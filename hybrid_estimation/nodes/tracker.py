@@ -22,7 +22,7 @@ from hybrid_estimation.nodes.messages import (
     set_stamp,
     set_xyz,
 )
-from hybrid_estimation.nodes.models import IN_USE, mark_taken, named_model
+from hybrid_estimation.nodes.models import mark_taken, named_model
 from hybrid_estimation.nodes.points import PointNode
 from hybrid_estimation.nodes.qos import LATCHED, STREAM_OUT
 from hybrid_estimation.pipeline.store import load_aircraft, parse_aircraft
@@ -38,7 +38,7 @@ class TrackerNode(PointNode):
     NAME = "tracker"
 
     def start(self) -> None:
-        self._copy = self.folder("store") / IN_USE
+        self._copy = self.places.in_use
         self._writer = ThreadPoolExecutor(1)  # a disk may stall for longer than a fix's period
         self._refusal = ""
         self._model = self._first_model()
