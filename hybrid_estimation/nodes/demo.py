@@ -15,7 +15,8 @@ from hybrid_estimation.flight.track import Track
 from hybrid_estimation.flight.windows import airborne_stretches
 from hybrid_estimation.nodes.graph import Graph
 from hybrid_estimation.nodes.messages import stamp_of, xyz
-from hybrid_estimation.nodes.replay import Recording, replay_graph
+from hybrid_estimation.nodes.replay import replay_graph
+from hybrid_estimation.nodes.transcripts import Transcript
 from hybrid_estimation.pipeline.store import parse_aircraft
 from hybrid_estimation.reporting.relearning import Relearning
 from hybrid_estimation_msgs.srv import Relearn
@@ -77,7 +78,7 @@ def run_demo(log: SensorLog, track: Track, horizon: float, rate: float) -> Relea
         forecasts[stamp_of(path)] = np.array([xyz(pose.pose.position)[:2] for pose in path.poses])
 
     with replay_graph(settings) as graph:
-        recording, observer = Recording(graph), graph.nodes["observer"]
+        transcript, observer = Transcript(graph), graph.nodes["observer"]
         observer.watch("forecast", keep_forecast)
         observer.watch("model_in_use", lambda message: models.append(parse_aircraft(message.json)))
         moments = [int(flying[int(share * len(flying))]) for share in _ASK_AT]
@@ -92,4 +93,4 @@ def run_demo(log: SensorLog, track: Track, horizon: float, rate: float) -> Relea
         raise KeyboardInterrupt
     replies = [reply.message for reply in operator.replies]
     flew = np.isin(track.stamps, flying)
-    return Relearning(track, flew, recording.columns, forecasts, horizon, models[-1], replies)
+    return Relearning(track, flew, transcript.columns, forecasts, horizon, models[-1], replies)

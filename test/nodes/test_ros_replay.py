@@ -14,7 +14,7 @@ from hybrid_estimation.logs.tables.columns import read_columns
 from hybrid_estimation.nodes.graph import Graph
 from hybrid_estimation.nodes.messages import read_window
 from hybrid_estimation.nodes.qos import WINDOWS
-from hybrid_estimation.nodes.replay import Recording
+from hybrid_estimation.nodes.transcripts import Transcript
 from hybrid_estimation.pipeline.tracking import track
 from hybrid_estimation.settings.graph import GRAPH
 from hybrid_estimation.simulation.flights import simulate
@@ -27,11 +27,11 @@ YEARS = 50 * 365 * 86400 * 10**9
 def play(rig, *logs, **settings):
     """The tracker's columns. The graph is left running."""
     graph = Graph((*GRAPH, "observer", "player"), {"from_player": True, "rate": 0, **settings})
-    recording = Recording(graph)
+    transcript = Transcript(graph)
     rig.enter_context(graph)
     for log in logs:
         graph.nodes["player"].play(log)
-    return recording.columns
+    return transcript.columns
 
 
 def assert_same(live, offline):
@@ -88,15 +88,15 @@ def test_ctrl_c_ends_a_replay_with_its_results_so_far(rig):
 
 def test_a_loop_repeats_its_estimates_and_is_not_learned_twice(rig, hop):
     graph = Graph((*GRAPH, "observer", "player"), {"from_player": True, "rate": 0, "loop": True})
-    recording = Recording(graph)
+    transcript = Transcript(graph)
     player, n = graph.nodes["player"], len(hop.log.fixes.stamps)
 
     def stop_after_two_passes(_):
-        player.settings["loop"] = len(recording.columns["t"]) <= n
+        player.settings["loop"] = len(transcript.columns["t"]) <= n
 
     rig.enter_context(graph)
     player.play(hop.log, stop_after_two_passes)
-    columns = recording.columns
+    columns = transcript.columns
     assert len(columns["t"]) == 2 * n
     first, second = (
         {k: v[half] for k, v in columns.items()} for half in np.split(np.arange(2 * n), 2)
