@@ -36,6 +36,7 @@
   <exec_depend>std_msgs</exec_depend>
   <exec_depend>std_srvs</exec_depend>
   <exec_depend>tf2_msgs</exec_depend>
+  <exec_depend>util-linux</exec_depend>
   <exec_depend>visualization_msgs</exec_depend>
 
   <test_depend>python3-psutil</test_depend>

@@ -39,6 +39,13 @@ def until(condition, what="", patience=PATIENCE):
     return value
 
 
+def gone(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
 def executable(name):
     return str(Path(get_package_prefix("hybrid_estimation"), "lib", "hybrid_estimation", name))
 
@@ -51,7 +58,7 @@ def command(name, namespace=NAMESPACE, **parameters):
 
 
 class Rig(ExitStack):
-    """Leaving it stops all that it started. ROS_HOME is ``folder``."""
+    """Leaving it stops all that it started. ROS_HOME and TMPDIR are ``folder``."""
 
     def __init__(self, folder):
         super().__init__()
@@ -60,6 +67,7 @@ class Rig(ExitStack):
         before = dict(os.environ)
         self.callback(lambda: (os.environ.clear(), os.environ.update(before)))
         os.environ.update(localhost_only(), ROS_DOMAIN_ID=str(free_domain()), ROS_HOME=str(folder))
+        os.environ["TMPDIR"] = str(folder)
         context = rclpy.Context()
         rclpy.init(args=[], context=context, signal_handler_options=SignalHandlerOptions.NO)
         self.callback(context.try_shutdown)

@@ -1,6 +1,5 @@
 """The demo: a simulated survey, or a log, with a relearn in mid-flight."""
 
-from launch.actions import ExecuteProcess
 from launch_ros.substitutions import ExecutableInPackage
 
 from hybrid_estimation.nodes import launching
@@ -12,7 +11,7 @@ ARGUMENTS = ("log", "rate", "output", "rviz")
 def build(given):
     command = [ExecutableInPackage("hybrid-estimation", launching.PACKAGE), "demo"]
     command += ["--rate", given["rate"], "--output", given["output"]]
-    demo = ExecuteProcess(cmd=command + ["--", given["log"]] * bool(given["log"]), output="screen")
+    demo = launching.process("demo", command + ["--", given["log"]] * bool(given["log"]))
     return [
         *launching.isolated(),
         *launching.rviz(given, use_sim_time=True),

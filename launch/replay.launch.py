@@ -2,8 +2,6 @@
 
 import os
 
-from launch.actions import ExecuteProcess
-
 from hybrid_estimation.nodes import launching
 from hybrid_estimation.nodes.launch_arguments import described
 from hybrid_estimation.settings.graph import GRAPH
@@ -25,16 +23,15 @@ def player(given):
     # The delay lets fusion find the topics. A recording's own outputs would mix with the new ones.
     command += ["--clock", "--disable-keyboard-controls", "--delay", "5"]
     command += ["--exclude-regex", "/hybrid_estimation/|^/diagnostics$"]
-    return ExecuteProcess(cmd=command + ["--loop"] * loop, output="screen")
+    return launching.process("rosbag", command + ["--loop"] * loop)
 
 
 def build(given):
-    store, removal = launching.temporary_store()
+    store = launching.temporary_store()
     playing = player(given)
     settings = {"store": store, "model_folder": ".", "log_folder": ".", "use_sim_time": True}
     return [
         *launching.isolated(),
-        removal,
         *launching.nodes(GRAPH, given, from_player=given["player"] == "own", **settings),
         *launching.recorder(given, **settings),
         *launching.rviz(given, use_sim_time=True),

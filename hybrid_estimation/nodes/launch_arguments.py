@@ -2,9 +2,14 @@
 
 from __future__ import annotations
 
+import difflib
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from launch.logging import get_logger
+
+from hybrid_estimation.settings.declare import declared
+from hybrid_estimation.settings.graph import ALL_GROUPS
 from launch import LaunchDescription, actions
 
 Given = Mapping[str, str]
@@ -45,10 +50,10 @@ def described(
     build: Callable[[Given], list[Any]], names: Sequence[str], **defaults: str
 ) -> LaunchDescription:
     """A launch file with these arguments, whose actions ``build`` makes from their values."""
-    declared = []
+    declarations = []
     for name in names:
         default, description, choices = _ARGUMENTS[name]
-        declared.append(
+        declarations.append(
             actions.DeclareLaunchArgument(
                 name,
                 default_value=defaults.get(name, default),
@@ -58,9 +63,21 @@ def described(
         )
 
     def expand(context: Any) -> list[Any]:
+        for word in context.argv:
+            _warn_if_mistaken(word.partition(":=")[0], names)
         return build({name: context.launch_configurations[name] for name in names})
 
     # In a group, so that one vehicle's arguments do not leak into the next one's defaults.
     return LaunchDescription(
-        [actions.GroupAction([*declared, actions.OpaqueFunction(function=expand)])]
+        [actions.GroupAction([*declarations, actions.OpaqueFunction(function=expand)])]
     )
+
+
+def _warn_if_mistaken(name: str, known: Sequence[str]) -> None:
+    """Launch ignores unknown arguments. We cannot refuse them: they may be an including file's."""
+    if name in known:
+        return
+    if any(item.name == name for group in ALL_GROUPS for item in declared(group)):
+        get_logger().warning(f"{name}:= is ignored; it is a parameter, so put it in a params_file")
+    elif nearest := difflib.get_close_matches(name, known, n=1):
+        get_logger().warning(f"{name}:= is ignored; did you mean {nearest[0]}:=?")

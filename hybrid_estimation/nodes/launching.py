@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import itertools
 import secrets
 import shutil
@@ -11,7 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from ament_index_python.packages import get_package_share_path
-from launch.event_handlers import OnProcessExit, OnShutdown
+from launch.event_handlers import OnProcessExit
+from launch.substitutions import LaunchConfiguration
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
@@ -24,6 +26,8 @@ from launch import actions
 
 PACKAGE = "hybrid_estimation"
 _PARAMETERS = ("source", "model", "store", "log_folder")  # arguments that are passed on as they are
+# On SIGTERM, ros2 launch exits and leaves its processes running, so the kernel is to end them.
+_TIED = ["setpriv --pdeathsig TERM ", LaunchConfiguration("launch-prefix", default="")]
 
 
 def namespace(given: Given) -> str:
@@ -50,11 +54,18 @@ def node(executable: str, given: Given, settings: Mapping[str, Any], **options: 
     return Node(
         package=PACKAGE,
         executable=executable,
+        exec_name=executable,
+        prefix=_TIED,
         namespace=namespace(given),
         parameters=[*files, typed] if typed else files,
         output="screen",
         **options,
     )
+
+
+def process(name: str, command: Sequence[Any]) -> actions.ExecuteProcess:
+    """A program that takes no ROS arguments."""
+    return actions.ExecuteProcess(cmd=command, name=name, prefix=_TIED, output="screen")
 
 
 def nodes(names: Sequence[str], given: Given, **settings: Any) -> list[Node]:
@@ -89,6 +100,8 @@ def rviz(given: Given, use_sim_time: bool = False) -> list[Node]:
         Node(
             package="rviz2",
             executable="rviz2",
+            exec_name="rviz2",
+            prefix=_TIED,
             namespace=namespace(given),
             arguments=["--display-config", str(_config("hybrid_estimation.rviz"))],
             parameters=[{"use_sim_time": use_sim_time}],
@@ -106,14 +119,14 @@ def isolated() -> list[Any]:
     ]
 
 
-def temporary_store() -> tuple[str, actions.RegisterEventHandler]:
-    """An empty folder, and the action that removes it at the end."""
+def temporary_store() -> str:
+    """An empty folder that lasts as long as the launch."""
     folder = tempfile.mkdtemp(prefix="hybrid_estimation.")
-    remove = OnShutdown(on_shutdown=lambda *_: shutil.rmtree(folder, ignore_errors=True))
-    return folder, actions.RegisterEventHandler(remove)
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return folder
 
 
-def ending_with(process: Any, always: bool) -> actions.RegisterEventHandler:
+def ending_with(watched: Any, always: bool) -> actions.RegisterEventHandler:
     """Fail when the process fails and, if ``always``, stop when it ends."""
 
     def ended(event: Any, context: Any) -> list[Any]:
@@ -121,7 +134,7 @@ def ending_with(process: Any, always: bool) -> actions.RegisterEventHandler:
             raise InputError(f"{event.process_name} failed, for the reason above")
         return [actions.Shutdown()] if always and not context.is_shutdown else []
 
-    return actions.RegisterEventHandler(OnProcessExit(target_action=process, on_exit=ended))
+    return actions.RegisterEventHandler(OnProcessExit(target_action=watched, on_exit=ended))
 
 
 def _config(name: str) -> Path:

@@ -13,7 +13,7 @@ import pytest
 import yaml
 from ament_index_python.packages import get_packages_with_prefixes
 
-from benchmarks.ros_rig import until
+from benchmarks.ros_rig import gone, until
 from benchmarks.ros_vehicles import FIX, ardupilot, ardupilot_estimates, fly, mavros, px4
 from hybrid_estimation.automaton.aircraft import default_model
 from hybrid_estimation.automaton.model_file import load_model, save_model
@@ -101,8 +101,9 @@ def test_replay_on_sim_time_and_a_relearn_from_the_command_line(rig):
     assert call.wait(120) == 0 and "success=True" in call.output(), call.output()
     until(lambda: f"model_id='{posteriors[-1].model_id}'" in call.output())
     assert rig.node.count_subscribers("/clock") >= 5
+    (store,) = rig.folder.glob("hybrid_estimation.*")
     stop(process)
-    assert not rig.store.exists()
+    assert not store.exists() and not rig.store.exists()
 
 
 def test_replay_stops_with_the_reason_if_the_log_is_bad(rig):
@@ -134,6 +135,25 @@ def test_a_setting_that_no_restart_would_mend_ends_the_launch(rig):
     process = launch(rig, "onboard", model="absent.json")
     assert process.wait(60) == 1
     assert "absent.json" in process.output() and "Traceback" not in process.output()
+
+
+def test_sigterm_to_the_launch_leaves_no_orphan(rig, hop):
+    hop.save(rig.folder / "hop")
+    process = launch(rig, "replay", log="hop", loop="true")
+    rig.report("learner")
+    family = process.children(recursive=True)
+    rig.callback(lambda: [member.kill() for member in family if not gone(member)])
+    assert len(family) == 2
+    process.terminate()
+    until(lambda: all(map(gone, family)), "the nodes to end", patience=30)
+
+
+def test_an_argument_that_launch_would_ignore_is_reported(rig):
+    process = launch(rig, "onboard", brige="px4", horizon=5, params_file="absent.yaml")
+    assert process.wait(60) == 1
+    assert "brige:= is ignored; did you mean bridge:=?" in process.output()
+    assert "horizon:= is ignored; it is a parameter" in process.output()
+    assert "absent.yaml does not exist" in process.output()
 
 
 def test_a_crash_in_flight_does_not_bring_back_the_named_model(rig, learned):

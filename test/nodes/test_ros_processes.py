@@ -5,11 +5,10 @@ import signal
 import time
 from dataclasses import replace
 
-import psutil
 import pytest
 
 from benchmarks.ros_kills import kill_repeatedly
-from benchmarks.ros_rig import command, until
+from benchmarks.ros_rig import command, gone, until
 from hybrid_estimation.automaton.aircraft import default_model
 from hybrid_estimation.automaton.model_file import save_model
 from hybrid_estimation.nodes.graph import Graph
@@ -18,13 +17,6 @@ from hybrid_estimation.pipeline.store import ModelStore
 from hybrid_estimation.simulation.flights import simulate
 from hybrid_estimation_msgs import msg
 from hybrid_estimation_msgs.srv import LoadModel, Relearn, Rollback
-
-
-def gone(process):
-    try:
-        return process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 def stop(process):
@@ -115,10 +107,12 @@ def test_the_named_model_is_taken_once_in_each_launch(rig, learned):
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_a_signal_in_mid_fit_leaves_no_orphan(rig, survey, number):
+    os.environ.pop("OPENBLAS_NUM_THREADS")
     graph = rig.start(command("graph"))
     rig.fly(survey, "windowing", "learner")
     rig.ask("relearn", Relearn)
     (fitter,) = until(graph.children)
+    until(lambda: fitter.environ().get("OPENBLAS_NUM_THREADS") == "1", "one BLAS thread")
     began = time.monotonic()
     if number == signal.SIGINT:
         os.killpg(graph.pid, number)  # as a terminal sends it
