@@ -20,9 +20,10 @@ def player(given):
         settings["recorded"] = given["record"] == "true"
         return launching.node("player", given, settings)
     command = ["ros2", "bag", "play", os.path.expanduser(given["log"]), "--rate", given["rate"]]
-    # The delay lets fusion find the topics. A recording's own outputs would mix with the new ones.
+    # The delay lets fusion find the topics.
     command += ["--clock", "--disable-keyboard-controls", "--delay", "5"]
-    command += ["--exclude-regex", "/hybrid_estimation/|^/diagnostics$"]
+    # A recording's own outputs would mix with the new ones. The pattern must match whole names.
+    command += ["--exclude-regex", "^(.*/hybrid_estimation/.*|/diagnostics)$"]
     return launching.process("rosbag", command + ["--loop"] * loop)
 
 
