@@ -35,6 +35,7 @@ _MOST_MADE_UP = 0.2  # s
 _CLOCK_PERIOD = 0.025  # s
 _PATIENCE = 30.0  # s, for a node to start or to answer
 _MATCHING = 0.3  # s for a publisher to learn of a subscriber that already knows of it
+_LINGER = 1.0  # s for a recorder, which cannot be asked, to take the last messages
 
 
 class PlayerNode(SuiteNode):
@@ -108,6 +109,8 @@ class PlayerNode(SuiteNode):
         for note in outcome[0].notes:
             self.get_logger().warning(note)
         self.play(outcome[0])
+        if self.settings["recorded"]:
+            self.ending.wait(_LINGER)
         self.get_logger().info("the log has ended")
 
     def _await_graph(self) -> None:
