@@ -269,6 +269,7 @@ def test_the_manuals_calls_are_answered(rig, hop, survey):
     calls = [words for words in MANUAL if words[1] != "launch"]
     assert {words[1] for words in calls} == {"action", "param", "service", "topic"}
     for words in calls:
-        process = rig.start([*words, *["--no-daemon"] * (words[1] in ("param", "topic"))])
+        alone = ["--no-daemon", "--spin-time", "3"]  # a daemon would outlive the test
+        process = rig.start([*words, *alone * (words[1] in ("param", "topic"))])
         assert process.wait(120) == 0, process.output()
         assert re.search("response:|SUCCEEDED|Description:|hardware_id:", process.output()), words

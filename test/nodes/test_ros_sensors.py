@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import yaml
 from geometry_msgs.msg import TwistStamped
 from nav_msgs.msg import Odometry
 from rclpy.qos import QoSProfile, ReliabilityPolicy
@@ -172,15 +173,23 @@ def test_dropped_samples_are_counted_by_reason(rig):
     assert all(sum(posterior.probabilities) == pytest.approx(1) for posterior in posteriors)
 
 
+def test_a_straggler_from_the_last_pass_of_a_loop_blocks_nothing(rig):
+    rig.graph("fusion", "tracker", fix_topic="/here")
+    posteriors = rig.listen("mode_posterior", msg.ModePosterior)
+    fixes = rig.publisher("/here", NavSatFix, heard_by="fusion")
+    until(lambda: rig.call("tracker/sync").success)
+    for k in (*range(99), *range(20), 99, *range(20, 60)):
+        fixes.publish(fix_message(k * 10**9, (47 + k * 2e-4, 8.0, 500.0)))
+    until(lambda: len(posteriors) > 99 and stamp_of(posteriors[-1]) == 59 * 10**9)
+    assert [stamp_of(posterior) // 10**9 for posterior in posteriors[-40:]] == list(range(20, 60))
+
+
 def test_a_full_queue_keeps_the_newest_messages_and_says_so(rig):
     fusion = Graph(["fusion"], {"imu_topic": "/imu"})  # not spinning yet, so nothing is taken
     try:
         publisher = rig.publisher("/imu", Imu)
-        until(
-            next(
-                iter(fusion.nodes["fusion"].inbox.inputs.values())
-            ).subscription.get_publisher_count
-        )
+        (imu,) = fusion.nodes["fusion"].inbox.inputs.values()
+        until(imu.subscription.get_publisher_count)
         for k in range(QUEUE + 500):
             publisher.publish(imu_message(k * 10**7, (0, 0, 0), (0, 0, 9.8)))
     finally:
@@ -211,3 +220,5 @@ def test_the_recorder_takes_what_fusion_reads_into_the_log_folder(rig):
     topics = outputs + sensors + others
     assert [topic for topic in topics if re.search(option["--regex"], topic)] == outputs
     assert [topic for topic in topics if re.search(option["--exclude-regex"], topic)] == others
+    queues = yaml.safe_load(Path(option["--qos-profile-overrides-path"]).read_text())
+    assert {queues[topic]["depth"] for topic in (outputs[0], *sensors)} == {QUEUE}
