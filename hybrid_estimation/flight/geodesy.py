@@ -44,7 +44,8 @@ class Origin:
 
     def to_geodetic(self, local: ArrayLike) -> Floats:
         """Rows of ``latitude, longitude, altitude`` from rows of ``x, y, z``."""
-        x, y, z = np.moveaxis(np.asarray(local, dtype=np.float64), -1, 0)
+        # A copy, because numpy 1.26 rounds the arctan2 of views by where they lie in memory.
+        x, y, z = np.moveaxis(np.asarray(local, dtype=np.float64), -1, 0).copy()
         places = np.empty((*x.shape, 3))
         places[..., 1], places[..., 0], _ = self._solve(
             _ellipsoid().fwd, np.degrees(np.arctan2(x, y)), np.hypot(x, y)

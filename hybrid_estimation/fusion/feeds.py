@@ -117,7 +117,7 @@ class Feeds:
         return _stamps(kept.stamps), points, context
 
     def _turn_rates(self, kept: Odometry) -> Floats:
-        east, north, _ = kept.velocity.T
+        east, north, _ = kept.velocity.T.copy()  # numpy 1.26 rounds a view's arctan2 unrepeatably
         course = np.where(np.hypot(east, north) > _SLOWEST_COURSE, np.arctan2(north, east), np.nan)
         dt = np.diff(kept.stamps, prepend=self._course[0]) / NS_PER_S
         turn = (np.diff(course, prepend=self._course[1]) + np.pi) % (2 * np.pi) - np.pi
