@@ -1,5 +1,6 @@
 # Each target sets up what it needs, under .venv and without root. See docs/install.md.
 .PHONY: demo test test-ubuntu test-installs lint build bench clean
+unexport MAKEFLAGS # colcon's own make would find no jobserver, and use one core
 
 TOOLS := .venv$(if $(ROS_DISTRO),-$(ROS_DISTRO))/bin
 # The races against the peers. Name others from benchmarks/ for accuracy or the ROS graph.
@@ -13,7 +14,6 @@ test:
 	scripts/with-ros python -m pytest
 
 test-ubuntu:
-	@scripts/set-up tools workspace
 	nice scripts/check-install ubuntu
 
 test-installs:
