@@ -10,9 +10,11 @@ import math
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hybrid_estimation.automaton.aircraft import Automaton, Mode, Scale
 from hybrid_estimation.automaton.checks import as_matrix
+from hybrid_estimation.flight.arrays import Floats
 from hybrid_estimation.learning.partner import Survey, least_process_noise, weighted_quantile
 from hybrid_estimation.learning.polish import Knob, mode_knob
 
@@ -35,29 +37,21 @@ def dash_modes(survey: Survey) -> list[Mode]:
     changes = np.abs(np.diff(velocity, prepend=velocity[0])) / dt
     acceleration = max(float(weighted_quantile(changes, changes, 0.6)), 0.01)
     drag = min(8 * acceleration / scale.speed, 2 / scale.period)
-    noise = max(0.1 * acceleration / math.sqrt(drag), 2 * least_process_noise(scale))
+    noise = max(0.1 * acceleration / math.sqrt(drag), 1.5 * _least_noise(scale))
     stop = Mode(
         "hover", along_noise=noise, cross_noise=noise, drag=drag, top_acceleration=acceleration
     )
     unexplained = speeds * (speeds > 0.2 * scale.speed)
-    total, covered, modes = (
-        unexplained.sum(),
-        0.0,
-        [Mode("straight", along_noise=noise, cross_noise=noise)],
-    )
-    near = (
-        np.abs(np.angle(velocity[:, None] * np.exp(-1j * np.radians(np.arange(0, 360, 5)))))
-        < _COURSE_WIDTH
-    )
+    total, covered = unexplained.sum(), 0.0
+    modes = [Mode("straight", along_noise=noise, cross_noise=noise)]
+    near = _off_course(velocity[:, None], np.radians(np.arange(0, 360, 5))) < _COURSE_WIDTH
     for _ in range(_MOST_COURSES):
         weights = unexplained * near[:, np.argmax(unexplained @ near)]
         if weights.sum() <= _LEAST_SHARE * total:
             break
         covered += weights.sum()
         course = float(np.angle(weights @ velocity))
-        unexplained = unexplained * (
-            np.abs(np.angle(velocity * np.exp(-1j * course))) > 2 * _COURSE_WIDTH
-        )
+        unexplained = unexplained * (_off_course(velocity, course) > 2 * _COURSE_WIDTH)
         speed = float(weighted_quantile(speeds, weights, 0.7))
         point = _POINTS[round(course / (math.pi / 4)) % len(_POINTS)]
         target = (speed * math.cos(course), speed * math.sin(course))
@@ -85,16 +79,24 @@ def dash_knobs(automaton: Automaton, scale: Scale) -> list[Knob[Automaton]]:
     """How hard the aircraft sets off and brakes, how it settles, and each dash's speed."""
     steered = [index for index, mode in enumerate(automaton.modes) if mode.top_acceleration]
     dashes = [index for index in steered if any(automaton.modes[index].target)]
+    stops = [index for index in steered if index not in dashes]
     every = range(len(automaton.modes))  # one noise, or the plain straight would take every jolt
     return [
-        mode_knob(every, "along_noise", "cross_noise", low=least_process_noise(scale)),
+        mode_knob(every, "along_noise", "cross_noise", low=_least_noise(scale)),
         mode_knob(steered, "drag", high=3 / scale.period),
         mode_knob(dashes, "top_acceleration", strength=0.3),
-        mode_knob(
-            [index for index in steered if index not in dashes], "top_acceleration", strength=0.3
-        ),
+        mode_knob(stops, "top_acceleration", strength=0.3),
         *(_speed_knob(index) for index in dashes),
     ]
+
+
+def _off_course(velocity: NDArray[np.complex128], course: Floats | float) -> Floats:
+    return np.abs(np.angle(velocity * np.exp(-1j * course)))
+
+
+def _least_noise(scale: Scale) -> float:
+    """More than a wing's: gusts jolt a multirotor, which recovers before fixes can show it."""
+    return 2.5 * least_process_noise(scale)
 
 
 def _speed_knob(index: int) -> Knob[Automaton]:
