@@ -123,6 +123,13 @@ class Track:
         """The points that have a horizontal position."""
         return self[np.isfinite(self.position[:, 0] + self.position[:, 1])]
 
+    def geodetic_columns(self, positions: Floats, suffix: str = "") -> dict[str, Floats]:
+        """Latitude and longitude of x, y positions in this track's frame, if it has an origin."""
+        if self.origin is None:
+            return {}
+        places = self.origin.to_geodetic(positions[:, :3])
+        return {f"latitude{suffix}": places[:, 0], f"longitude{suffix}": places[:, 1]}
+
     def segments(self) -> list[Track]:
         """The unbroken stretches."""
         edges = [0, *(np.flatnonzero(np.diff(self.segment)) + 1), len(self)]

@@ -13,7 +13,7 @@ import numpy as np
 from hybrid_estimation.kernels.gaussian cimport MAX_MODES, reweigh
 from hybrid_estimation.kernels.guard_blocks cimport BLOCK, hazard_block
 from hybrid_estimation.kernels.guards cimport MAX_SCORES, Guard, Switching
-from hybrid_estimation.kernels.mode_lanes cimport WIDTH, Lanes, across, every, larger
+from hybrid_estimation.kernels.lanes cimport WIDTH, Lanes, across, every, larger
 from hybrid_estimation.kernels.wide cimport flattened_int, wide_exp, wide_log
 
 cdef enum:
@@ -129,7 +129,7 @@ cdef class Smoothing:
         return address(array)
 
     cdef take_starts(self, starts):
-        cdef const unsigned char[::1] flags = np.ascontiguousarray(starts, dtype=bool).view(np.uint8)
+        cdef const unsigned char[::1] flags = np.ascontiguousarray(starts, bool).view(np.uint8)
         if flags.shape[0] != self.chain.steps:
             raise ValueError("starts must have one flag per step")
         self.kept.append(flags)
@@ -356,7 +356,7 @@ cdef inline const double* transitions_after(
 cdef inline int apply_guards(
     int m, const Chain* chain, Py_ssize_t k, double* transitions
 ) noexcept nogil:
-    """The likeliest mode's guard, then those of the modes that could move any next mode's chance."""
+    """The likeliest mode's guard, then those of any modes that could move a next chance."""
     cdef const double* filtered = chain.filtered + k * m
     cdef double least = 1
     cdef int leader = 0, i

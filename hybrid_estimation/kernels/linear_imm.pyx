@@ -12,10 +12,11 @@ from hybrid_estimation.errors import InputError
 
 from hybrid_estimation.kernels.gaussian cimport MAX_MODES, MAX_SIZE
 from hybrid_estimation.kernels.guards cimport Guard
+from hybrid_estimation.kernels.lanes cimport WIDTH, Lanes
 from hybrid_estimation.kernels.linear_step cimport (
     Belief, System, group_count, measure, predict, summarise,
 )
-from hybrid_estimation.kernels.mode_lanes cimport WIDTH, Equation, Lanes, moment_count
+from hybrid_estimation.kernels.mode_lanes cimport Equation, moment_count
 from hybrid_estimation.kernels.wide cimport flattened_int
 
 cdef object empty = np.empty, ndarray = np.ndarray

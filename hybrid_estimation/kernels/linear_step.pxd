@@ -5,9 +5,9 @@ from libc.math cimport INFINITY, M_PI, NAN, fabs, log
 
 from hybrid_estimation.kernels.gaussian cimport MAX_MODES, MAX_SIZE
 from hybrid_estimation.kernels.guards cimport MAX_FEATURES, MAX_SCORES, Guard, Switching, lean_on
+from hybrid_estimation.kernels.lanes cimport WIDTH, Lanes, across, every, larger, root
 from hybrid_estimation.kernels.mode_lanes cimport (
-    MAX_GROUPS, MAX_MOMENTS, MAX_TRIANGLE, WIDTH, Equation, Lanes, absorb, across, at, every,
-    larger, moment_count, root, select, transform,
+    MAX_GROUPS, MAX_MOMENTS, MAX_TRIANGLE, Equation, absorb, at, moment_count, select, transform,
 )
 from hybrid_estimation.kernels.wide cimport wide_exp, wide_log
 

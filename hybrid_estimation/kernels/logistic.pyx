@@ -10,7 +10,7 @@ from libc.string cimport memset
 import numpy as np
 
 from hybrid_estimation.kernels.gaussian cimport solve
-from hybrid_estimation.kernels.mode_lanes cimport WIDTH, Lanes, across, every
+from hybrid_estimation.kernels.lanes cimport WIDTH, Lanes, across, every
 from hybrid_estimation.kernels.moments cimport STEPS, VECTORS, add_block
 from hybrid_estimation.kernels.wide cimport flattened_int, wide_exp, wide_log
 

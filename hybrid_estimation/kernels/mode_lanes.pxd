@@ -2,32 +2,15 @@
 
 All modes of a linear model do the same arithmetic on different numbers, so this is several times
 faster than ``gaussian.pxd`` once per mode. A Gaussian is its n means, then the lower triangle of
-its covariance. The compiler lowers the vectors to whatever the processor has.
+its covariance.
 """
 
 from libc.math cimport isnan
 
 from hybrid_estimation.kernels.gaussian cimport MAX_MODES, MAX_SIZE
-
-cdef extern from *:
-    """
-    typedef double mode_lanes __attribute__((vector_size(32), aligned(8), may_alias));
-    typedef long long mode_mask __attribute__((vector_size(32)));
-    #define LANES_OF(x) ((mode_lanes){x, x, x, x})
-    #define LANES_MAX(a, b) \
-        ((mode_lanes)(((mode_mask)(a) & ((a) > (b))) | ((mode_mask)(b) & ~((a) > (b)))))
-    #define LANES_ROOT(a) ((mode_lanes){sqrt((a)[0]), sqrt((a)[1]), sqrt((a)[2]), sqrt((a)[3])})
-    #define LANES_SUM(a) (((a)[0] + (a)[2]) + ((a)[1] + (a)[3]))
-    """
-    # To Cython a vector is one number; C applies each operator to every lane.
-    ctypedef double Lanes "mode_lanes"
-    Lanes every "LANES_OF"(double value) noexcept nogil
-    Lanes larger "LANES_MAX"(Lanes a, Lanes b) noexcept nogil
-    Lanes root "LANES_ROOT"(Lanes a) noexcept nogil
-    double across "LANES_SUM"(Lanes a) noexcept nogil
+from hybrid_estimation.kernels.lanes cimport WIDTH, Lanes, every, larger
 
 cdef enum:
-    WIDTH = 4
     MAX_GROUPS = MAX_MODES // WIDTH
     MAX_TRIANGLE = MAX_SIZE * (MAX_SIZE + 1) // 2
     MAX_MOMENTS = MAX_SIZE + MAX_TRIANGLE
@@ -96,7 +79,7 @@ cdef inline void absorb(
     int n, int m, const double* measured, const Lanes* least_pivots, Lanes* expected, Lanes* cross,
     Lanes* state, Lanes* distance, Lanes* inverse_pivots,
 ) noexcept nogil:
-    """Condition the state on each measurement in turn, skipping NaN; spoils what ``transform`` gave.
+    """Condition the state on each measurement in turn, skipping NaN. It spoils its inputs.
 
     ``distance`` is the squared Mahalanobis length of the innovation, and ``inverse_pivots`` are the
     factors of its inverse determinant.

@@ -3,7 +3,7 @@
 ``columns`` has a row per variable and a column per step, padded with zeros to whole blocks.
 """
 
-from hybrid_estimation.kernels.mode_lanes cimport WIDTH, Lanes, across, every
+from hybrid_estimation.kernels.lanes cimport WIDTH, Lanes, across, every
 
 cdef enum:
     STEPS = 32  # in a block

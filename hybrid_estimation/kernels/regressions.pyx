@@ -8,7 +8,7 @@ from libc.math cimport INFINITY
 
 import numpy as np
 
-from hybrid_estimation.kernels.mode_lanes cimport WIDTH, Lanes, every
+from hybrid_estimation.kernels.lanes cimport WIDTH, Lanes, every
 from hybrid_estimation.kernels.moments cimport STEPS, VECTORS, add_block
 from hybrid_estimation.kernels.wide cimport dispatched_int, flattened_int
 
@@ -81,7 +81,9 @@ cdef flattened_int add_moments(
                 shares[q] = weights[at] * (densities[at] > least)
             for q in range(count, STEPS):
                 shares[q] = 0
-            totals[mode] += add_block(size, stride, columns + start, shares, sums + mode * size * size)
+            totals[mode] += add_block(
+                size, stride, columns + start, shares, sums + mode * size * size
+            )
     return 0
 
 

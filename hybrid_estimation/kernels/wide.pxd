@@ -15,7 +15,8 @@ cdef extern from *:
     #elif __GNUC__ < 12
     #define WIDE_CLONES __attribute__((target_clones("avx2", "default")))
     #elif defined(WIDE_512)
-    #define WIDE_CLONES __attribute__((target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default")))
+    #define WIDE_CLONES \
+        __attribute__((target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default")))
     #else
     #define WIDE_CLONES __attribute__((target_clones("arch=x86-64-v3", "default")))
     #endif

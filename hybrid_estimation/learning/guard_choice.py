@@ -102,10 +102,9 @@ def fit_guards(
 def _merit(choices: Sequence[Choice]) -> float:
     """The held-out gain, or 0 if it could be luck."""
     gains = np.concatenate([choice.gains for choice in choices])
-    if (
-        not np.isfinite(gains).all()
-        or gains.sum() < _STANDARD_ERRORS * math.sqrt(len(gains)) * gains.std()
-    ):
+    if not np.isfinite(gains).all():
+        return 0.0
+    if gains.sum() < _STANDARD_ERRORS * math.sqrt(len(gains)) * gains.std():
         return 0.0
     return float(gains.sum()) * _CREDIT[choices[0].family, _is_threshold(choices[0].terms)]
 
@@ -155,9 +154,8 @@ def _trials(
             _LINEAR_PENALTIES if _is_threshold(terms) else _PENALTIES, _STRAY_SHARE
         )
         if own_image:  # it has each step twice, and its own rates to beat
-            gains = (gains + _plain_scores(problem))[: len(real)] - _plain_scores(
-                HazardProblem((), FEATURES, real)
-            )
+            scores = (gains + _plain_scores(problem))[: len(real)]
+            gains = scores - _plain_scores(HazardProblem((), FEATURES, real))
         yield Choice(
             family, tuple(terms), prior, penalty, np.bincount(blocks, gains).astype(np.float64)
         )
@@ -171,9 +169,8 @@ def _runs(steps: Examples) -> Ints:
     """
     blocks = np.unique(steps.block, return_inverse=True)[1]
     switches = np.bincount(blocks, steps.switched.sum(axis=1))
-    return (_RUNS * (np.cumsum(switches) - switches / 2) / (switches.sum() + 1e-9)).astype(
-        np.int64
-    )[blocks]
+    runs = _RUNS * (np.cumsum(switches) - switches / 2) / (switches.sum() + 1e-9)
+    return runs.astype(np.int64)[blocks]
 
 
 def _plain_scores(problem: HazardProblem) -> Floats:

@@ -41,9 +41,8 @@ def extensions(start: Automaton, survey: Survey) -> list[Automaton]:
     modes = [replace(mode, guard=None) for mode in start.modes]
     if _hovers(survey) and not any("hover" in name for name in start.names):
         modes.append(_hover(survey.scale))
-    if survey.scale.speed >= _SLOWEST_FLIGHT and not any(
-        "straight" in name for name in start.names
-    ):
+    flies = survey.scale.speed >= _SLOWEST_FLIGHT
+    if flies and not any("straight" in name for name in start.names):
         modes.append(_straight(survey))
     known = [abs(mode.turn_rate) for mode in modes if mode.side]
     further = [] if known or any(mode.top_acceleration for mode in modes) else _turns(survey, 2)
@@ -176,7 +175,7 @@ def _turns(survey: Survey, count: int) -> list[Mode]:
     prefixes = _GRADES.get(grades, tuple(f"grade{k + 1}_" for k in range(grades)))
     straight, modes = _straight(survey), []
     for prefix, size in zip(prefixes, sizes.tolist(), strict=True):
-        pair = [
+        modes += [
             replace(
                 straight,
                 name=prefix + word,
@@ -187,7 +186,6 @@ def _turns(survey: Survey, count: int) -> list[Mode]:
             )
             for word, side in (("left", 1), ("right", -1))
         ]
-        modes += pair
     if count % 2:
         del modes[1 if seen.sum() > 0 else 0]
     return modes

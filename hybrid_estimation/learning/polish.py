@@ -86,9 +86,8 @@ def field_knob(name: str, low: float, high: float) -> Knob[Subject]:
     """Scales how far a dataclass's field is above ``low``, up to ``high``."""
 
     def turn(subject: Subject, move: float) -> Subject:
-        return replace(
-            subject, **{name: _scaled(getattr(subject, name), math.exp(move), low, high)}
-        )  # type: ignore[type-var]
+        value = _scaled(getattr(subject, name), math.exp(move), low, high)
+        return replace(subject, **{name: value})  # type: ignore[type-var]
 
     return turn
 
@@ -138,11 +137,8 @@ def guard_knob(
     """Makes some modes' guards steeper about even odds, or their rates higher."""
 
     def turn(automaton: Automaton, move: float) -> Automaton:
-        modes, factor, even_odds = (
-            list(automaton.modes),
-            math.exp(sharpen * move),
-            -math.log(period),
-        )
+        modes = list(automaton.modes)
+        factor, even_odds = math.exp(sharpen * move), -math.log(period)
         for index in indices:
             guard = modes[index].guard
             if isinstance(guard, HazardGuard):

@@ -25,7 +25,7 @@ from hybrid_estimation.settings.fleet import FleetSettings
 from hybrid_estimation.settings.tracking import TrackingSettings
 from hybrid_estimation.tracking.estimates import Estimate, Forecast
 from hybrid_estimation.tracking.evaluation import Evaluation, evaluate_tracks
-from hybrid_estimation.tracking.manoeuvres import Smoothed, geodetic_columns, smooth_track
+from hybrid_estimation.tracking.manoeuvres import Smoothed, smooth_track
 from hybrid_estimation.tracking.tracker import Tracker
 
 SETTINGS = (TrackingSettings, *fusing.SETTINGS)
@@ -56,8 +56,8 @@ class Tracked:
             **{f"p_{name}": now.probabilities[:, k] for k, name in enumerate(now.mode_names)},
             "x_ahead": later[:, 0],
             "y_ahead": later[:, 1],
-            **geodetic_columns(self.track, now.position),
-            **geodetic_columns(self.track, later, "_ahead"),
+            **self.track.geodetic_columns(now.position),
+            **self.track.geodetic_columns(later, "_ahead"),
             "z": z,
             "vz": vz,
             "z_ahead": later[:, 2],

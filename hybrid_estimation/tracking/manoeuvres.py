@@ -24,18 +24,17 @@ class Smoothed:
     mode_names: tuple[str, ...]
     probabilities: Floats
     path: Ints  # the likeliest sequence of modes, as indices
-    states: Floats  # x, y, vx, vy, turn rate
+    states: Floats  # x, y, vx, vy, turn rate and wind
     turned: Floats  # rad since the point before
 
     @property
     def columns(self) -> dict[str, Any]:
         """The smoothed track as a table."""
-        columns = {"t": self.track.t} | dict(
-            zip(("x", "y", "vx", "vy"), self.states.T, strict=False)
-        )
+        x, y, vx, vy = self.states.T[:4]
+        columns = {"t": self.track.t, "x": x, "y": y, "vx": vx, "vy": vy}
         columns["mode"] = np.array(self.mode_names)[self.path]
         columns |= {f"p_{name}": self.probabilities[:, k] for k, name in enumerate(self.mode_names)}
-        return columns | geodetic_columns(self.track, self.states)
+        return columns | self.track.geodetic_columns(self.states)
 
     @property
     def manoeuvres(self) -> dict[str, Any]:
@@ -48,14 +47,13 @@ class Smoothed:
         speeds = np.add.reduceat(np.hypot(*self.states[:, 2:4].T), firsts) / (lasts - firsts + 1)
         modes = np.array(self.mode_names)[self.path[firsts]]
         turns = np.array(["left" in mode or "right" in mode for mode in modes]) & (rates != 0)
+        radii = np.divide(speeds, np.abs(rates), out=np.full(len(rates), np.nan), where=turns)
         return {
             "start": starts,
             "end": t[lasts],
             "mode": modes,
             "rate": np.where(turns, np.degrees(rates), 0.0).round(3),
-            "radius": np.divide(
-                speeds, np.abs(rates), out=np.full(len(rates), np.nan), where=turns
-            ).round(1),
+            "radius": radii.round(1),
             "speed": speeds.round(2),
         }
 
@@ -78,11 +76,3 @@ def smooth_track(model: AircraftModel, track: Track) -> Smoothed:
         np.concatenate(column) for column in zip(*parts, strict=True)
     )
     return Smoothed(track, automaton.names, probabilities, path, states, turned)
-
-
-def geodetic_columns(track: Track, positions: Floats, suffix: str = "") -> dict[str, Floats]:
-    """Latitude and longitude of x, y positions in the track's frame, if it has an origin."""
-    if track.origin is None:
-        return {}
-    places = track.origin.to_geodetic(positions[:, :3])
-    return {f"latitude{suffix}": places[:, 0], f"longitude{suffix}": places[:, 1]}

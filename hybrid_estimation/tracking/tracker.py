@@ -96,10 +96,8 @@ class Tracker:
 
     def restore(self, snapshot: dict[str, Any]) -> None:
         """Go back to a snapshot."""
-        sizes = [len(part) for part in self._parts()]
-        if snapshot["model_id"] != self._model.model_id or sizes != list(
-            map(len, snapshot["filters"])
-        ):
+        fits = list(map(len, self._parts())) == list(map(len, snapshot["filters"]))
+        if snapshot["model_id"] != self._model.model_id or not fits:
             raise ModelError(
                 f"the snapshot is of model {snapshot['model_id']}, not {self._model.model_id}"
             )
