@@ -48,24 +48,41 @@ def load_source(
     """A flight, or the columns of a table. ``reading`` holds the settings of logs and fusion."""
     names = [*(channel.name for channel in model.channels), *model.inputs]
     if isinstance(source, str | os.PathLike) and (wanted := _table_columns(source, names)):
-        return read_columns(source, wanted, LogSettings.pick(reading))
+        return _by_series(read_columns(source, wanted, LogSettings.pick(reading), SERIES_COLUMN))
     if isinstance(source, str | os.PathLike | Track | SensorLog):
         track = read_track(source, **reading)
         return Flight(airborne_stretches(track), len(track))
     try:
         if hasattr(source, "keys"):
             present = [*names, *(name for name in ("t", SERIES_COLUMN) if name in source)]
-            columns = np.column_stack([np.asarray(source[name], np.float64) for name in present])
+            given = {name: source[name] for name in present}
+            if SERIES_COLUMN in given:
+                given[SERIES_COLUMN] = _numbered(given[SERIES_COLUMN])
+            columns = np.column_stack([np.asarray(each, np.float64) for each in given.values()])
         else:
             present, columns = names, np.asarray(source, dtype=np.float64)
         if columns.ndim not in (1, 2) or columns.size != len(columns) * len(present):
             raise ValueError(f"its shape is {columns.shape}")
-        return dict(zip(present, columns.reshape(-1, len(present)).T, strict=True))
+        return _by_series(dict(zip(present, columns.reshape(-1, len(present)).T, strict=True)))
     except (KeyError, TypeError, ValueError) as error:
         raise InputError(
             f"a series for the {model.name} model has the columns {', '.join(names)}, "
             f"as numbers of one length ({type(error).__name__}: {error})"
         ) from error
+
+
+def _by_series(table: dict[str, Any]) -> dict[str, Floats]:
+    """The rows of one trajectory after those of another: a file may interleave them."""
+    if SERIES_COLUMN not in table:
+        return table
+    table = table | {SERIES_COLUMN: _numbered(table[SERIES_COLUMN])}
+    rows = np.argsort(table[SERIES_COLUMN], kind="stable")
+    return {name: column[rows] for name, column in table.items()}
+
+
+def _numbered(labels: Any) -> Floats:
+    """One number for each distinct word or number."""
+    return np.unique(labels, return_inverse=True)[1].astype(np.float64)
 
 
 def _table_columns(path: str | os.PathLike[str], names: list[str]) -> list[str]:

@@ -113,14 +113,12 @@ def _pace(item: Flight | dict[str, Floats], settings: MobilitySettings) -> Pace 
 
 def _as_it_stands(table: dict[str, Floats], model: MobilityModel, step: float) -> Observations:
     count = len(table[model.channels[0].name])
-    labels = np.nan_to_num(table.get(SERIES_COLUMN, np.zeros(count)), nan=-1)
-    rows = np.argsort(labels, kind="stable")  # trajectories may be interleaved
-    t: Floats = table["t"][rows] if "t" in table else np.arange(count, dtype=np.float64) * step
+    t = table.get("t", np.arange(count, dtype=np.float64) * step)
     steps = np.diff(t, prepend=math.nan)
     first = ~((steps > 0) & (steps <= LONGEST_STEP * step))
-    first[1:] |= np.diff(labels[rows]) != 0
+    first[1:] |= np.diff(table.get(SERIES_COLUMN, np.zeros(count))) != 0
     values, inputs = (
-        np.reshape([table[name][rows] for name in names], (len(names), count)).T
+        np.reshape([table[name] for name in names], (len(names), count)).T
         for names in ([channel.name for channel in model.channels], model.inputs)
     )
     data = Observations(values, inputs, first, t, _mean_step(t, first, step))

@@ -123,12 +123,17 @@ def test_arrays_tables_and_files_agree(curvature, tmp_path):
     mixed = np.argsort(t, kind="stable")
     columns = {"trajectory": halves[mixed], "t": t[mixed], "curvature": curvature[mixed]}
     write_table(tmp_path / "interleaved.csv", columns)
+    names = np.where(columns["trajectory"] == halves[0], "alpha", "bravo")
+    staggered = columns | {"trajectory": names, "t": columns["t"] + 0.5 * (names == "bravo")}
+    write_table(tmp_path / "named.csv", staggered)
     for source in (
         [curvature[:1000], curvature[1000:].tolist()],
         np.insert(curvature, 1000, np.nan),
         {"trajectory": halves, "curvature": curvature},
         tmp_path / "restart.csv",
         str(tmp_path / "interleaved.csv"),
+        tmp_path / "named.csv",
+        staggered,
     ):
         assert he.mobility(source).values == pytest.approx(expected, rel=1e-6)
 
