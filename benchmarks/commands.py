@@ -18,6 +18,8 @@ from typing import NamedTuple
 from benchmarks.peers import ROOT
 
 START_UP, FILE_TO_MODEL, GROWTH, LEARNING_MEGABYTES = 0.3, 8.0, 12.0, 600  # the limits
+# Python may keep its bytecode, as it does for users. A first run that writes it is repeated.
+ENVIRONMENT = os.environ | {"PYTHONPATH": str(ROOT), "PYTHONDONTWRITEBYTECODE": ""}
 FORMATS = {
     "MCAP": "mcap",
     "sqlite3": "sqlite3",
@@ -74,7 +76,7 @@ def cost_of(command, folder, rounds):
             child = subprocess.Popen(
                 [sys.executable, "-m", "hybrid_estimation", *words],
                 cwd=folder,
-                env=os.environ | {"PYTHONPATH": str(ROOT)},
+                env=ENVIRONMENT,
                 stdout=said,
                 stderr=said,
             )
@@ -141,7 +143,7 @@ def formats(folder, rounds):
             apart.submit(write_formats, folder).result()
     header("20 minutes at 200 Hz", "`inspect` s", "`learn` s", "`learn` MB")
     for name, log in FORMATS.items():
-        inspecting = cost_of(f"inspect {log}", folder, rounds)
+        inspecting = cost_of(f"inspect {log}", folder, rounds + 1)
         seconds, megabytes = cost_of(f"learn {log} -o out.json", folder, rounds)
         cells = f"{inspecting.seconds:.2f}", f"{seconds:.2f}", f"{megabytes:.0f}"
         yield row(name, *cells, within=seconds < FILE_TO_MODEL)
@@ -157,7 +159,7 @@ def growth(folder, rounds):
     ]
     header("Command", "s", "MB", "Ten times the input, s", "MB", "Growth")
     for pair in [*making, *([command] * 2 for command in COMMANDS)]:
-        small, large = map(cost_of, pair, sizes.values(), [rounds] * 2)
+        small, large = map(cost_of, pair, sizes.values(), (rounds + 1, rounds))
         factor = large.seconds / small.seconds
         lean = large.megabytes < LEARNING_MEGABYTES or not pair[0].startswith("learn")
         cells = [text for s, mb in (small, large) for text in (f"{s:.2f}", f"{mb:.0f}")]

@@ -197,7 +197,7 @@ if __name__ == "__main__":
     parts = {part.__name__: part for part in (offline, online, baseline, models, flights)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
-    parser.add_argument("--seeds", type=int, default=2, help="docs/mobility.md uses 20")
+    parser.add_argument("--seeds", type=int, default=2, help="docs/mobility-benchmarks.md uses 20")
     arguments = parser.parse_args()
     logging.disable(logging.WARNING)
     for part in arguments.parts or parts:
