@@ -83,20 +83,22 @@ def enu_attitude(frd_to_ned: Floats) -> Floats:
     return side_by_side(w + z, x + y, x - y, w - z) * np.sqrt(0.5)
 
 
+def unit_quaternions(attitude: Floats) -> Floats:
+    """Quaternions of length 1. NaN where one is too far from that to be a rotation."""
+    norm = np.linalg.norm(attitude, axis=1, keepdims=True)
+    return attitude / np.where(np.abs(norm - 1) < 0.1, norm, np.nan)
+
+
 def rotated(attitude: Floats, vectors: Floats) -> Floats:
     """Body vectors in the world frame. NaN where the quaternion is no rotation."""
-    from scipy.spatial.transform import Rotation  # slow to import, and only odometry needs it
-
-    usable = np.abs(np.linalg.norm(attitude, axis=1) - 1) < 0.1
-    result = np.full_like(vectors, np.nan)
-    if usable.any():
-        result[usable] = Rotation.from_quat(np.roll(attitude[usable], -1, 1)).apply(vectors[usable])
-    return result
+    unit = unit_quaternions(attitude)
+    twice = 2 * np.cross(unit[:, 1:], vectors)  # SciPy's import would outlast most logs' reading
+    return vectors + unit[:, :1] * twice + np.cross(unit[:, 1:], twice)
 
 
 def euler_attitude(roll_pitch_yaw: Floats) -> Floats:
     """Quaternions from FLU to ENU, given an autopilot's angles in radians."""
-    from scipy.spatial.transform import Rotation
+    from scipy.spatial.transform import Rotation  # slow to import, and bags never need it
 
     known = np.isfinite(roll_pitch_yaw).all(axis=1, keepdims=True)
     xyzw = Rotation.from_euler("xyz", np.where(known, roll_pitch_yaw, 0)).as_quat()

@@ -19,7 +19,7 @@ from hybrid_estimation.flight.samples import (
     Velocities,
     rows_of,
 )
-from hybrid_estimation.sensors.fields import NO_STAMP
+from hybrid_estimation.sensors.fields import NO_STAMP, unit_quaternions
 
 # Wide enough to let wrong units through, so that they can be named.
 _LARGEST_INERTIAL = 1e5
@@ -88,13 +88,11 @@ def _judged(samples: Samples) -> tuple[Samples, Bools, str]:
             usable = _within(field, _LARGEST_FIELD) & (np.abs(field) > 1e-30).any(axis=1)
             return samples, usable, "compass value missing or out of range"
         case Odometry(position=position, velocity=velocity, attitude=attitude):
-            attitude = _blanked(attitude, 2.0)
-            norm = np.linalg.norm(attitude, axis=1, keepdims=True)
             cleaned = replace(
                 samples,
                 position=_blanked(position, _LARGEST_COORDINATE),
                 velocity=_blanked(velocity, _LARGEST_SPEED),
-                attitude=attitude / np.where(np.abs(norm - 1) < 0.1, norm, np.nan),
+                attitude=unit_quaternions(_blanked(attitude, 2.0)),
             )
             usable = _within(position[:, :2], _LARGEST_COORDINATE)
             return cleaned, usable, "odometry without a position"
