@@ -8,7 +8,7 @@ The children of a resampled particle stay alike until they switch, so they are h
 family with a size. Families are in order of age, the oldest first.
 """
 
-from libc.math cimport INFINITY, log
+from libc.math cimport INFINITY, M_PI, fabs, isfinite, log
 from libc.stdint cimport uint64_t
 from libc.string cimport memmove, memset
 
@@ -355,15 +355,52 @@ cdef dispatched_int _advance_any(Work* w, Shape shape) noexcept nogil:
     return _advance(w, shape, w.moments)
 
 
-cdef Py_ssize_t _particles_in(weights, sizes) except -1:
+# The checks are loops, because a numpy call for each costs as much as filtering several samples.
+
+cdef Py_ssize_t _particles_in(const double[::1] weights, const int[::1] sizes) except -1:
     """How many particles the families hold, once their weights are seen to be probabilities."""
-    weights, sizes = np.asarray(weights), np.asarray(sizes)
-    if not (
-        weights.ndim == 1 and weights.shape == sizes.shape and len(weights) and weights.min() > 0
-        and sizes.min() > 0 and sizes.sum() < 2**30 and abs(weights @ sizes - 1) < 1e-6
-    ):
+    cdef Py_ssize_t i, particles = 0
+    cdef double total = 0
+    cdef bint sound = weights.shape[0] == sizes.shape[0]
+    for i in range(weights.shape[0] if sound else 0):
+        sound &= weights[i] > 0 and sizes[i] > 0
+        total += weights[i] * sizes[i]
+        particles += sizes[i]
+    if not (sound and particles < 2**30 and fabs(total - 1) < 1e-6):
         raise ValueError("each family needs members, whose weights are probabilities")
-    return sizes.sum()
+    return particles
+
+
+cdef bint _all_finite(const double* values, Py_ssize_t count) noexcept:
+    cdef Py_ssize_t i
+    for i in range(count):
+        if not isfinite(values[i]):
+            return False
+    return True
+
+
+cdef bint _all_equal(const double* values, Py_ssize_t count) noexcept:
+    cdef Py_ssize_t i
+    for i in range(1, count):
+        if values[i] != values[0]:
+            return False
+    return True
+
+
+cdef bint _all_below(const long long[::1] rows, Py_ssize_t end) noexcept:
+    cdef Py_ssize_t i
+    for i in range(rows.shape[0]):
+        if not 0 <= rows[i] < end:
+            return False
+    return True
+
+
+cdef bint _in_order_below(const int[::1] rows, Py_ssize_t end) noexcept:
+    cdef Py_ssize_t i
+    for i in range(rows.shape[0]):
+        if not (rows[i - 1] if i else 0) <= rows[i] < end:
+            return False
+    return True
 
 
 def reweigh(weights, sizes, exponents):
@@ -397,7 +434,9 @@ def advance_particles(
     weights, sizes, carried, cohort, ages, past, double resample_below, uint64_t seed,
 ):
     """Filter a block of samples; see the stub for the shapes."""
-    sizes, cohort = np.asarray(sizes, dtype=np.intc), np.asarray(cohort, dtype=np.intc)
+    weights = np.ascontiguousarray(weights, dtype=np.float64)
+    sizes = np.ascontiguousarray(sizes, dtype=np.intc)
+    cohort = np.ascontiguousarray(cohort, dtype=np.intc)
     cdef const double[:, ::1] drives = np.ascontiguousarray(drive, dtype=np.float64)
     cdef const unsigned char[::1] begins = np.ascontiguousarray(first, dtype=np.uint8)
     cdef const double[:, :, :, ::1] affine = np.ascontiguousarray(maps, dtype=np.float64)
@@ -408,7 +447,7 @@ def advance_particles(
     cdef const double[::1] row_weights = np.ascontiguousarray(importance, dtype=np.float64)
     cdef Py_ssize_t particles = _particles_in(weights, sizes), families = len(sizes)
     cdef Py_ssize_t length = drives.shape[0], rows = affine.shape[1], cohorts = len(ages)
-    cdef int channels = half_precision.shape[0]
+    cdef int channel, channels = half_precision.shape[0]
     cdef Shape shape = Shape(affine.shape[2] - channels, channels, drives.shape[1])
     cdef Py_ssize_t size = MOMENTS + row_moments.shape[1] + channels, phases = affine.shape[0]
     if not (
@@ -416,18 +455,21 @@ def advance_particles(
         and 0 < length < 2**30 and phases in (1, 2)
         and affine.shape[3] == shape.states + shape.drives
         and begins.shape[0] == length and hazard_rows.shape[0] == rows and hazards.shape[1]
-        and 0 <= np.min(hazard_row) and np.max(hazard_row) < hazards.shape[0]
+        and _all_below(hazard_rows, hazards.shape[0])
         and row_moments.shape[0] == row_weights.shape[0] == rows and cohort.shape == (families,)
-        and 0 <= cohort[0] and (cohort[1:] >= cohort[:families - 1]).all()
-        and cohort[families - 1] < cohorts and np.shape(ages) == (cohorts,)
+        and _in_order_below(cohort, cohorts) and np.shape(ages) == (cohorts,)
         and (log_dets is None or np.shape(log_dets) == (phases, rows))
         and (log_nominal is None or np.shape(log_nominal) == (rows,))
         and np.shape(carried) == (families, shape.states + channels)
         and np.shape(past) == (cohorts, size) and size <= MOST_STATISTICS
     ):
         raise ValueError("the arrays' shapes do not agree")
-    given = drive, maps, importance, np.asarray(half_precision), 0 if log_dets is None else log_dets
-    if not all(np.isfinite(np.sum(array)) for array in given):
+    if not (
+        _all_finite(&drives[0, 0], length * shape.drives) and _all_finite(&row_weights[0], rows)
+        and _all_finite(&affine[0, 0, 0, 0], phases * rows * map_size(shape))
+        and _all_finite(&half_precision[0], channels)
+        and (log_dets is None or np.isfinite(log_dets).all())
+    ):
         raise ValueError("samples, coefficients and noise must be finite")
 
     cloud_array = np.empty((particles, 1 + shape.states + channels))
@@ -458,7 +500,7 @@ def advance_particles(
     work.drive, work.first, work.half_precision = &drives[0, 0], &begins[0], &half_precision[0]
     work.start_maps, work.stay_maps = &affine[0, 0, 0, 0], &affine[phases - 1, 0, 0, 0]
     work.hazard, work.oldest = &hazards[0, 0], hazards.shape[1]
-    if np.ptp(hazard) > 0 or not 0 <= hazards[0, 0] < 1:
+    if not (_all_equal(work.hazard, hazards.shape[0] * work.oldest) and 0 <= work.hazard[0] < 1):
         work.hazard_row = &hazard_rows[0]
     work.row_moments, work.importance = &row_moments[0, 0], &row_weights[0]
     work.ages, work.past = &ages_at_entry[0], &pasts[0, 0]
@@ -468,9 +510,10 @@ def advance_particles(
     work.resample_below, work.random = resample_below, seed
     with nogil:
         _advance_any(&work, shape)
-    constant = 0.5 * length * np.log(np.pi / np.asarray(half_precision)).sum()
+    for channel in range(channels):
+        work.log_likelihood -= 0.5 * length * log(M_PI / half_precision[channel])
     kept = slice(work.families)
     return (
-        work.log_likelihood - float(constant), labels[kept, 0], weight_array[kept], counts[0, kept],
+        work.log_likelihood, labels[kept, 0], weight_array[kept], counts[0, kept],
         cloud_array[kept, 1:], labels[kept, 1], np.add(ages_at_entry, length), np.asarray(pasts),
     )

@@ -61,7 +61,7 @@ def fold(model: MobilityModel, z: Floats, static: bool) -> Folded:
     channels, inputs = phases[0]["G"].shape[1:]
     kept = 0 if static else phases[0]["A"].shape[1]
     maps = np.zeros((len(phases), len(z), kept + channels, kept + inputs + channels + 1))
-    log_dets = None
+    log_dets, identity = None, np.eye(channels)
     for phase, m in enumerate(phases):
         state, noise = maps[phase, :, :kept], maps[phase, :, kept:]
         if static:
@@ -71,8 +71,8 @@ def fold(model: MobilityModel, z: Floats, static: bool) -> Folded:
             state[..., -1] = m["H"]
             noise -= m["C"] @ state
         noise[..., kept : kept + inputs] -= m["G"]
-        noise[..., kept + inputs : -1] = np.eye(channels)
-        if np.any(m["D"] != np.eye(channels)):
+        noise[..., kept + inputs : -1] = identity
+        if (m["D"] != identity).any():
             log_dets = np.zeros((len(phases), len(z))) if log_dets is None else log_dets
             log_dets[phase] = np.linalg.slogdet(m["D"])[1]
             if not np.isfinite(log_dets[phase]).all():

@@ -153,10 +153,12 @@ class MobilityModel:
         given, filled = self.coefficients(z, switched), {}
         for name, shape in shapes.items():
             value = getattr(given, name)
-            if name == "A" and switched:
-                value = np.zeros(shape)
-            elif value is None:
-                value = np.eye(shape[0], shape[1]) if name in "ACD" else np.zeros(shape)
+            if value is None or (name == "A" and switched):
+                identity = name in "CD" or (name == "A" and not switched)
+                filled[name] = (
+                    np.eye(shape[0], shape[1])[None] if identity else np.zeros((1, *shape))
+                )
+                continue
             array = np.asarray(value, dtype=np.float64)
             if array.shape not in (shape, (len(z), *shape)):
                 raise ModelError(
