@@ -27,10 +27,8 @@ def calibrated(model: AircraftModel, flights: Sequence[Track]) -> AircraftModel:
     """The model that forecasts a half turn ahead best, with 90% of outcomes in its 90% region."""
     settings = TrackingSettings(horizon=min(model.scale.half_turn, 3600.0))
     every = sum(map(len, flights)) // _FORECASTS + 1
-    truths = [outcomes(flight, settings.horizon) for flight in flights]
-    for truth in truths:
-        truth[:_SETTLING_FIXES] = np.nan
-    truth = np.concatenate([truth[::every] for truth in truths])
+    truth = np.concatenate([outcomes(flight, settings.horizon)[::every] for flight in flights])
+    settled = np.concatenate([np.arange(0, len(f), every) >= _SETTLING_FIXES for f in flights])
 
     def ahead(model: AircraftModel) -> Floats:
         runs = [Tracker(model, settings).run(flight, every) for flight in flights]
@@ -41,11 +39,12 @@ def calibrated(model: AircraftModel, flights: Sequence[Track]) -> AircraftModel:
     known = np.isfinite(own[:, 0]) & np.isfinite(truth[:, 0])
     if known.sum() < _FEWEST_OUTCOMES:
         return model
-    truth, noise = truth[known], model.partner.noise.position**2
-    share = _share(Forecast(own[known]), Forecast(plain[known]), truth)
+    settled &= known
+    share = _share(Forecast(own[settled]), Forecast(plain[settled]), truth[settled])
     if share < 1:
         model = replace(model, forecast_share=share)
         own = ahead(model)
+    truth, noise = truth[known], model.partner.noise.position**2
     return replace(
         model,
         forecast_spread=_spread(Forecast(own[known]), truth, noise),
