@@ -29,7 +29,7 @@ _RECENT_POINTS = 5 * SAMPLE_ROWS
 _CONTEXT_ROWS = 1500  # let the filter settle, and see the last legs, before the new rows
 _GROWTH = 1.5
 _SETTLED_HALF_TURNS = 80  # of flight, after which the modes and the noise stay as they are
-_UPDATE_HALF_TURNS = 3
+_UPDATE_HALF_TURNS = (3, 12)  # the longer the memory, the less one stretch can change
 _MEMORY_SWITCHES = 200  # a mode forgets as it is left, so one that is not flown forgets nothing
 _PRIOR_SWITCHES = 5  # what a given model's rates are worth
 _SWITCHES_TO_REPLACE = 8  # before a given model's guard yields to a new one
@@ -108,27 +108,25 @@ class OnlineLearner:
         self, model: AircraftModel, automaton: Automaton, recent: Track
     ) -> AircraftModel | None:
         first_new = len(recent) - self._uncounted
-        seconds = np.nansum(FixRows.of(recent[first_new:]).dt)
-        if (
-            seconds < _UPDATE_HALF_TURNS * model.scale.half_turn
-            and self._uncounted < _RECENT_POINTS / 2
-        ):
+        # Early E-steps used a poor model, so the memory starts short and lengthens.
+        memory = min(max(self._switches, _PRIOR_SWITCHES) ** 0.7, _MEMORY_SWITCHES)
+        half_turns = np.nansum(FixRows.of(recent[first_new:]).dt) / model.scale.half_turn
+        due = half_turns >= np.clip(memory / 3, *_UPDATE_HALF_TURNS)
+        if not due and self._uncounted < _RECENT_POINTS / 2:
             return None
         if (model.origin is None) != (recent.origin is None):
             automaton = automaton.without_guards(FRAME_FEATURES)
             model, self._past = replace(model, origin=recent.origin), None
-        new = self._expect_new(model, automaton, recent.in_frame(model.origin), first_new)
+        self._recent = recent.in_frame(model.origin)  # later windows then join it in that frame
+        new = self._expect_new(model, automaton, self._recent, first_new)
         past = self._past or Expectation(
             _prior_sums(automaton, model), [steps[:0] for steps in new.examples]
         )
-        # Early E-steps used a poor model, so the memory starts short and lengthens.
-        memory = min(max(self._switches, _PRIOR_SWITCHES) ** 0.7, _MEMORY_SWITCHES)
         kept = np.exp(-new.sums.switches.sum(axis=1) / memory)
         self._past = past = Expectation.total([past.faded(kept), new])
         self._switches += float(new.sums.switches.sum())
-        if not self._choices or self._switches > min(
-            _GROWTH * self._switches_at_choice + 2, self._switches_at_choice + 50
-        ):
+        next_choice = min(_GROWTH * self._switches_at_choice + 2, self._switches_at_choice + 50)
+        if not self._choices or self._switches > next_choice:
             self._choices = choose_guards(automaton, past.examples, model.scale, self._settings)
             self._switches_at_choice = self._switches
         choices = [
