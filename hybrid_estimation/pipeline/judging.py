@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from hybrid_estimation.settings.tracking import TrackingSettings
 from hybrid_estimation.tracking.evaluation import Evaluation, evaluate_tracks
 
 Flight = list[Track]  # the airborne stretches of one log
+Scorer = Callable[[TrackingSettings], Evaluation]
 
 _ONE_IN = 3  # logs, or parts of a log, is held out
 _SHORTER = (1.0, 0.5, 0.2, 0.1)  # of the usual horizon, for a flight too short for it
@@ -52,12 +54,13 @@ def judge(
     if not flights:
         return Judgement(model, "No log has a track on which the aircraft leaves the ground.")
     new = [flight for flight in flights if model and not was_fitted_to(model, flight)]
+    lead_ins: list[int] = []
     try:
         if model and new:
             judged, held_out = model, [stretch for flight in new for stretch in flight]
             basis = _basis_of_given(model, len(new), len(flights))
         else:
-            fitted, held_out, how = _split(flights)
+            fitted, held_out, lead_ins, how = _split(flights)
             basis = f"The model was {how}."
             if model:
                 learning = _learned_with(model, learning)
@@ -67,10 +70,11 @@ def judge(
                 )
             judged = _learned(fitted, learning, part_of(progress, 0.0, 0.8))
         progress("scoring", 0.8)
-        evaluation = _evaluation(judged, held_out, tracking, fit_horizon)
+        score = partial(evaluate_tracks, judged, held_out, lead_ins=lead_ins)
+        evaluation = _evaluation(score, judged.scale.period, tracking, fit_horizon)
     except (LogError, TooLittleDataError) as error:
         return _unscored(flights, model, learning, error, part_of(progress, 0.8, 1.0))
-    curve = _curve(judged, held_out, tracking, evaluation)
+    curve = _curve(score, tracking, evaluation)
     return Judgement(model or judged, basis, evaluation, curve, of_stand_in=bool(model and not new))
 
 
@@ -110,49 +114,53 @@ def _learned_with(model: AircraftModel, otherwise: LearningSettings) -> Learning
     return LearningSettings.pick(recorded) if isinstance(recorded, dict) else otherwise
 
 
-def _split(flights: Sequence[Flight]) -> tuple[Flight, Flight, str]:
-    """Whole flights are the better test, where there are enough of them."""
+def _split(flights: Sequence[Flight]) -> tuple[Flight, Flight, list[int], str]:
+    """Whole flights are the better test, where there are enough of them.
+
+    Else a held-out part follows an unscored lead-in: a tracker that starts in the middle of a
+    turn or leg cannot know how much of it is left, which no tracker in the air would suffer.
+    """
     fitted: Flight = []
     held_out: Flight = []
+    lead_ins: list[int] = []
     if len(flights) >= _ONE_IN:
         for number, flight in enumerate(flights, start=1):
             (fitted if number % _ONE_IN else held_out).extend(flight)
         spared = len(flights) // _ONE_IN
         which = "the third" if spared == 1 else "every third"
         words = f"learned from {len(flights) - spared} of {len(flights)} flights"
-        return fitted, held_out, f"{words} and scored on {which}"
+        return fitted, held_out, lead_ins, f"{words} and scored on {which}"
     for flight in flights:
         # The middle, because the end is a landing, which is unlike anything before it.
         cuts = np.array([1, 2]) * sum(map(len, flight)) // _ONE_IN
         for stretch in flight:
             first, last = np.maximum(cuts, 0)
             fitted += filter(len, (stretch[:first], stretch[last:]))
-            held_out += filter(len, (stretch[first:last],))
+            if len(stretch[first:last]):
+                held_out.append(stretch[:last])
+                lead_ins.append(int(first))
             cuts -= len(stretch)
     which = "the flight" if len(flights) == 1 else "each flight"
     words = f"learned from the first and last thirds of {which}"
-    return fitted, held_out, f"{words} and scored on the middle one"
+    return fitted, held_out, lead_ins, f"{words} and scored on the middle one"
 
 
 def _evaluation(
-    model: AircraftModel, tracks: Flight, settings: TrackingSettings, fit_horizon: bool
+    score: Scorer, period: float, settings: TrackingSettings, fit_horizon: bool
 ) -> Evaluation:
     horizons = [settings.horizon]
     if fit_horizon:
-        usual = min(max(settings.horizon, round(2 * model.scale.period)), 1800)
-        horizons = [usual * s for s in _SHORTER if s == 1 or usual * s >= model.scale.period]
+        usual = min(max(settings.horizon, round(2 * period)), 1800)
+        horizons = [usual * s for s in _SHORTER if s == 1 or usual * s >= period]
     for horizon in horizons[:-1]:
         with suppress(TooLittleDataError):
-            return evaluate_tracks(model, tracks, replace(settings, horizon=horizon))
-    return evaluate_tracks(model, tracks, replace(settings, horizon=horizons[-1]))
+            return score(replace(settings, horizon=horizon))
+    return score(replace(settings, horizon=horizons[-1]))
 
 
-def _curve(
-    model: AircraftModel, tracks: Flight, settings: TrackingSettings, known: Evaluation
-) -> tuple[Evaluation, ...]:
+def _curve(score: Scorer, settings: TrackingSettings, known: Evaluation) -> tuple[Evaluation, ...]:
     curve = [known]
     for share in _CURVE:
         with suppress(InputError):  # the curve ends where the flight is too short
-            further = replace(settings, horizon=share * known.horizon)
-            curve.append(evaluate_tracks(model, tracks, further))
+            curve.append(score(replace(settings, horizon=share * known.horizon)))
     return tuple(sorted(curve, key=lambda evaluation: evaluation.horizon))

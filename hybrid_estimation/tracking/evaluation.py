@@ -9,7 +9,7 @@ import numpy as np
 
 from hybrid_estimation.automaton.aircraft import AircraftModel
 from hybrid_estimation.errors import TooLittleDataError
-from hybrid_estimation.flight.arrays import Floats, Ints
+from hybrid_estimation.flight.arrays import Bools, Floats, Ints
 from hybrid_estimation.flight.track import Track
 from hybrid_estimation.settings.tracking import TrackingSettings
 from hybrid_estimation.tracking.estimates import REGION_90
@@ -92,16 +92,24 @@ class Evaluation:
 
 
 def evaluate_tracks(
-    model: AircraftModel, tracks: Sequence[Track], settings: TrackingSettings
+    model: AircraftModel,
+    tracks: Sequence[Track],
+    settings: TrackingSettings,
+    lead_ins: Sequence[int] = (),
 ) -> Evaluation:
-    """Score the three filters. Intervals come from resampling whole blocks of flight."""
-    segments = [part[_WARM_UP:] for track in tracks for part in track.segments()]
+    """Score the three filters. Intervals come from resampling whole blocks of flight.
+
+    ``lead_ins`` counts the first points of each track that are tracked but not scored.
+    """
+    scored = list(map(_scored_rows, tracks, lead_ins or [0] * len(tracks)))
+    flights = list(zip(tracks, scored, strict=True))
+    segments = [part for track, rows in flights for part in track[rows].segments()]
     fixes = sum(map(len, segments))
     every = fixes // _MOST_FORECASTS + 1
     unguarded = replace(model, automaton=model.automaton and model.automaton.without_guards())
     scores, squares = [], []
     for variant in (model, unguarded, replace(model, automaton=None)):
-        score, square = _score(variant, tracks, settings, every)
+        score, square = _score(variant, flights, settings, every)
         scores.append(score)
         squares.append(square)
     # Errors within a manoeuvre, or within one horizon, are not independent.
@@ -128,14 +136,22 @@ def evaluate_tracks(
     )
 
 
+def _scored_rows(track: Track, lead_in: int) -> Bools:
+    settled = np.concatenate([np.arange(len(part)) >= _WARM_UP for part in track.segments()])
+    settled[:lead_in] = False
+    return settled
+
+
 def _score(
-    model: AircraftModel, tracks: Sequence[Track], settings: TrackingSettings, every: int
+    model: AircraftModel,
+    flights: Sequence[tuple[Track, Bools]],
+    settings: TrackingSettings,
+    every: int,
 ) -> tuple[Score, Floats]:
     likelihoods, squares, distances = [], [], []
-    for track in tracks:
+    for track, settled in flights:
         estimates, forecasts = Tracker(model, settings).run(track, every)
         truth = outcomes(track, settings.horizon)
-        settled = np.concatenate([np.arange(len(part)) >= _WARM_UP for part in track.segments()])
         square = np.sum((forecasts.positions[:, :2] - truth) ** 2, axis=1)
         known = settled & np.isfinite(square)
         likelihoods.append(estimates.log_likelihood[settled])

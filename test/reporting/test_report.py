@@ -59,8 +59,11 @@ def test_a_model_is_not_judged_on_its_own_flight_under_another_name(fitted_to):
     assert result.verdict.startswith("A stand-in") and "these very logs" in judgement.basis
     learned = np.concatenate([part.stamps for part in fitted_to])
     assert len(learned) == len(set(learned)) == pytest.approx(2 / 3 * len(flight), abs=1)
-    unseen = flight[~np.isin(flight.stamps, learned)]
-    assert judgement.evaluation == he.evaluate(unseen, survey_model(), horizon=5)
+    unseen, steps = np.flatnonzero(~np.isin(flight.stamps, learned)), 10  # of 0.5 s
+    ahead = he.track(flight, survey_model(), horizon=5).forecasts.positions[unseen[:-steps], :2]
+    errors = np.hypot(*(ahead - flight.position[unseen[steps:], :2]).T)
+    assert (judgement.evaluation.fixes, judgement.evaluation.horizon) == (len(unseen), 5)
+    assert judgement.evaluation.model.forecast_error == pytest.approx(np.mean(errors**2) ** 0.5)
 
 
 def test_a_namesake_from_another_day_judges_the_model_but_a_part_of_its_own_log_does_not(tmp_path):
