@@ -51,6 +51,7 @@ class SuiteNode(Node):
             automatically_declare_parameters_from_overrides=True,
         )
         self.settings, self._complaints = parameters.declare(self, NODE_GROUPS[self.NAME])
+        self.faults: dict[str, str] = {}  # by subject; each is reported until it is removed
         self.places = Places(self.get_namespace(), self.settings)
         self.inbox = Inbox(self, self.consume)
         self.dropped = self.inbox.dropped
@@ -87,7 +88,7 @@ class SuiteNode(Node):
         return response
 
     def _report(self) -> None:
-        health = Health(warnings=list(self._complaints), dropped=self.dropped.copy())
+        health = Health({}, [*self._complaints, *self.faults.values()], self.dropped.copy())
         for source in self.inbox.inputs.values():
             health.values[f"received on {source.subscription.topic_name}"] = source.received
         self.check(health)

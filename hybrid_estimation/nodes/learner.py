@@ -196,11 +196,8 @@ class LearnerNode(FittingNode):
         """Put a candidate on trial once we hold its data, so that only later points judge it."""
         self.inbox.drain()
         flight = None if self.trial else self.memory.flight()
-        if (
-            flight
-            and stamp_of(message) in flight.stamps
-            and (model := received_model(self, message))
-        ):
+        held = flight and stamp_of(message) in flight.stamps
+        if held and (model := received_model(self, message)):
             self.trial = _OnTrial(model, self.memory.total, self.memory.flown)
 
     def _activate(self, model: AircraftModel) -> None:

@@ -25,13 +25,15 @@ def mark_taken(node: SuiteNode) -> None:
 
 
 def received_model(node: SuiteNode, message: Model) -> AircraftModel | None:
-    """The model in a message. A malformed one is counted and logged."""
+    """The model in a message. A malformed one is counted, and reported until a sound one comes."""
     try:
-        return parse_aircraft(message.json)
+        model = parse_aircraft(message.json)
     except InputError as error:
         node.dropped["malformed model"] += 1
-        node.get_logger().warning(f"a model was refused: {error}")
+        node.faults["model"] = f"a model was refused, and the active one stays: {error}"
         return None
+    node.faults.pop("model", None)
+    return model
 
 
 def _untaken(node: SuiteNode) -> bool:

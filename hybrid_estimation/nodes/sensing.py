@@ -42,7 +42,7 @@ class Sensing:
         self._roles = _ROLES[node.settings["source"]]
         self._adapter = Adapter()
         self._chosen: dict[str, Source] = {}
-        self._faults: dict[str, str] = {}
+        self._faults = node.faults
         self._named = set(node.places.named_topics.values())
         self._under = node.places.sensor_prefix
         self._began = time.monotonic()
@@ -76,7 +76,6 @@ class Sensing:
     def check(self, health: Health) -> None:
         """Report silent inputs, and what the adapters dropped or repaired."""
         health.dropped += self._adapter.dropped
-        health.warnings += self._faults.values()
         health.values |= {f"note {k}": note for k, note in enumerate(self._adapter.notes, 1)}
         needed = self._roles[0]
         if needed not in self._chosen and time.monotonic() - self._began > SILENCE:

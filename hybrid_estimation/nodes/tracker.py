@@ -22,10 +22,10 @@ from hybrid_estimation.nodes.messages import (
     set_stamp,
     set_xyz,
 )
-from hybrid_estimation.nodes.models import mark_taken, named_model
+from hybrid_estimation.nodes.models import mark_taken, named_model, received_model
 from hybrid_estimation.nodes.points import PointNode
 from hybrid_estimation.nodes.qos import LATCHED, STREAM_OUT
-from hybrid_estimation.pipeline.store import load_aircraft, parse_aircraft
+from hybrid_estimation.pipeline.store import load_aircraft
 from hybrid_estimation.settings.tracking import TrackingSettings
 from hybrid_estimation.tracking.estimates import Estimate, Forecast
 from hybrid_estimation.tracking.tracker import Tracker
@@ -40,7 +40,6 @@ class TrackerNode(PointNode):
     def start(self) -> None:
         self._copy = self.places.in_use
         self._writer = ThreadPoolExecutor(1)  # a disk may stall for longer than a fix's period
-        self._refusal = ""
         self._model = self._first_model()
         self._tracker = Tracker(self._model, TrackingSettings.pick(self.settings))
         self._estimate: Estimate | None = None
@@ -83,8 +82,6 @@ class TrackerNode(PointNode):
             health.values["mode"] = self._estimate.mode
             health.values["trust"] = f"{self._estimate.trust:.2f}"
             health.values["misfit"] = f"{self._estimate.misfit:.2f}"
-        if self._refusal:
-            health.warnings.append(self._refusal)
 
     def stop(self) -> None:
         self._writer.shutdown()
@@ -97,20 +94,12 @@ class TrackerNode(PointNode):
         try:
             return load_aircraft(self._copy) if self._copy.exists() else default_model()
         except InputError as error:
-            self._refusal = f"the stored model was refused: {error}"
+            self.faults["model"] = f"the stored model was refused: {error}"
             return default_model()
 
     def _swap(self, message: Model) -> None:
-        try:
-            model = parse_aircraft(message.json)
-            if model != self._model:
-                self._tracker.set_model(model)
-        except InputError as error:
-            self.dropped["malformed model"] += 1
-            self._refusal = f"a model was refused, and the active one stays: {error}"
-            return
-        self._refusal = ""
-        if model != self._model:
+        if (model := received_model(self, message)) and model != self._model:
+            self._tracker.set_model(model)
             self._model = model
             self._announce()
             self._writer.submit(self._keep, model)
@@ -126,8 +115,9 @@ class TrackerNode(PointNode):
             self._copy.parent.mkdir(parents=True, exist_ok=True)
             save_model(model, self._copy)
             mark_taken(self)
+            self.faults.pop("store", None)
         except OSError as error:
-            self._refusal = f"the model in use could not be stored: {error}"
+            self.faults["store"] = f"the model in use could not be stored: {error}"
 
     def _publish_state(self, estimate: Estimate) -> None:
         """The tracker knows no attitude, so its body frame is level and points along the course."""
