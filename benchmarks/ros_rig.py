@@ -137,12 +137,6 @@ class Rig(ExitStack):
         until(future.done, f"a reply from {service}")
         return future.result()
 
-    def forget_clients(self):
-        """After a restart, as a new client would be: one that has matched the dead node waits."""
-        for client in self._clients.values():
-            self.node.destroy_client(client)
-        self._clients.clear()
-
     def fly(self, track, *nodes):
         """Publish a track on ``track_point``, in step with these nodes."""
         if self._points is None:

@@ -27,10 +27,8 @@ from hybrid_estimation_msgs.srv import LoadModel, Relearn
 ROOT = Path(__file__).parents[2]
 MANUAL = [
     shlex.split(line, comments=True)
-    for page in ("onboard", "ros-launch", "ros")
-    for line in re.findall(
-        "^ros2 .*(?:hybrid_estimation|/diagnostics).*", (ROOT / f"docs/{page}.md").read_text(), re.M
-    )
+    for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))
+    for line in re.findall("^ros2 .*(?:hybrid_estimation|/diagnostics).*", page.read_text(), re.M)
 ]
 pytestmark = pytest.mark.skipif(
     not importlib.util.find_spec("launch_ros"), reason="launch_ros is not installed"
@@ -252,6 +250,7 @@ def test_the_manuals_launch_lines_start_a_graph(rig, hop, needs, words):
         needs("ros2bag")
     if "rviz2" not in get_packages_with_prefixes():
         words = [word for word in words if word != "rviz:=true"]
+    save_model(default_model(), rig.folder / "field.json")
     hop.save(rig.folder / "my_bag")
     shutil.copy(next(rig.folder.glob("my_bag/*.mcap")), rig.folder / "flight.ulg")
     process = rig.start(words)
