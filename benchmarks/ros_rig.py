@@ -182,6 +182,7 @@ class Status:
 
 def _detach():
     os.setpgrp()
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # a shell's background job inherits it as ignored
     _LIBC.prctl(_SET_PARENT_DEATH_SIGNAL, signal.SIGINT)  # so that a killed run leaves nothing
 
 
