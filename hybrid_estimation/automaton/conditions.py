@@ -65,8 +65,9 @@ def condition(guard: Guard, own: str, target: str, context: Context) -> str | No
     curved = [(term, weights) for term, weights in terms if not isinstance(term, LinearTerm)]
     if curved and len(guard.features) == 1 and context.speed is None:
         return _ranges(terms, margin, context) or None
-    for name in _SIDES if context.speed else ():  # a side is no threshold to cross
-        margin += slopes.pop(name, 0.0) * context.value(name)
+    # A side is no threshold to cross.
+    sides = {name: slopes.pop(name) for name in _SIDES if context.speed and name in slopes}
+    margin += sum(weight * context.value(name) for name, weight in sides.items())
     margin += sum(float(_values(term, context) @ weights) for term, weights in curved)
     if any(isinstance(term, RadialTerm) for term, _ in curved) and context.typical and slopes:
         # Beside bells, a slope is no boundary of its own.
@@ -79,6 +80,7 @@ def condition(guard: Guard, own: str, target: str, context: Context) -> str | No
         _half_space(slopes, 0 if gradual else margin, context, soft),
         *_peaks([(t, w) for t, w in curved if isinstance(t, BumpTerm)], context),
         *(_regions(t, w, context) for t, w in curved if isinstance(t, RadialTerm)),
+        *[_side(name, w) for name, w in sides.items() if abs(w) > _NOTICEABLE][:1],
     ]
     words = " and ".join(clause for clause in clauses if clause)
     return f"{words} (gradually)" if words and gradual else words or None
@@ -169,12 +171,16 @@ def _peaks(terms: Sequence[tuple[BumpTerm, Floats]], context: Context) -> list[s
         for factor, sign in given.items():
             flipped = _curve(own, grid, given | {factor: -sign}, context)
             if curve[at] - flipped[at] > 2 * _NOTICEABLE:
-                sides[factor] = "left" if sign > 0 else "right"
+                sides[factor] = sign
         if (rise := curve[at] - np.mean(np.interp(knots, grid, curve))) > _NOTICEABLE:
             low, high = _run_about(grid, curve > curve[at] - _NOTICEABLE, at)
             clauses.append((rise, context.quantities[name].within(low, high)))
-    side = [f"{_SIDES[factor]} {sides[factor]}" for factor in _SIDES if factor in sides]
+    side = [_side(factor, sides[factor]) for factor in _SIDES if factor in sides]
     return [words for _, words in sorted(clauses, reverse=True)[:_MOST_RANGES]] + side[:1]
+
+
+def _side(name: str, sign: float) -> str:
+    return f"{_SIDES[name]} {'left' if sign > 0 else 'right'}"
 
 
 def _curve(

@@ -186,7 +186,8 @@ def _history(provenance: Mapping[str, Any]) -> list[str]:
     if sources:
         notes.append(f"Learned from {' of '.join(sources)}")
     if "outcome" in provenance:
-        notes.append(f"Outcome: {provenance['outcome']}")
+        kept = "; the best iterate was kept" * (provenance["outcome"] == "objective fell")
+        notes.append(f"Outcome: {provenance['outcome']}{kept}")
     return notes
 
 

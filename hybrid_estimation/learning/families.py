@@ -52,7 +52,13 @@ def forms_of(
         return [[_radial(scale, examples, seed)]]
     if family == "dwell":
         threshold = LinearTerm(("turned" if mode.side else "dwell",))
-        return [[threshold], [*clocks, LinearTerm(("last_side", "earlier_side"))]]
+        forms: list[list[Term]] = [
+            [threshold],
+            [*clocks, LinearTerm(("last_side", "earlier_side"))],
+        ]
+        if not (mode.side or mode.drag):  # a few turns show that sides alternate, but not a curve
+            forms.insert(1, [LinearTerm(("dwell", "last_side"))])
+        return forms
     lengths = [
         BumpTerm(("leg_left", *side), leg_left) for side in ((), ("last_side",), ("earlier_side",))
     ]

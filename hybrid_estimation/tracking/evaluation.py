@@ -73,7 +73,7 @@ class Evaluation:
         for name, score in (
             ("model", self.model),
             ("without guards", self.unguarded),
-            ("partner alone", self.partner),
+            ("plain IMM", self.partner),
         ):
             lines.append(
                 f"{name:16}{score.log_likelihood:16.3f}"
@@ -81,7 +81,7 @@ class Evaluation:
             )
         lines.append("")
         for name, ratio in (
-            ("partner alone", self.against_partner),
+            ("plain IMM", self.against_partner),
             ("without guards", self.against_unguarded),
         ):
             lines.append(

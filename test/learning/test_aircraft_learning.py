@@ -31,6 +31,15 @@ def test_it_finds_the_modes_the_noise_and_the_field_edge():
     assert x[np.argmax(rates > 2)] == pytest.approx(410, abs=8)  # the edge, plus the roll's lag
 
 
+def test_a_few_legs_show_that_the_turns_alternate():
+    model = he.learn(track_of(lawnmower(0, n_legs=6)), features="dwell")
+    left, right = (line for line in he.describe(model).splitlines() if "straight ->" in line)
+    assert left.endswith("the last reversal was right")
+    assert right.endswith("the last reversal was left")
+    test = lawnmower(50, n_legs=6)
+    assert errors(model, test)[1] < 0.35 * errors(replace(model, automaton=None), test)[1]
+
+
 def test_the_order_of_flights_does_not_matter():
     assert he.learn(surveys()[::-1]) == survey_model()
 
