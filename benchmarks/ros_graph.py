@@ -126,30 +126,31 @@ def relearn_in_flight():
         print(f"  longest output gap: {gap * RATES['gnss_rate']:.2f} periods", flush=True)
 
 
-def memory_over_an_hour():
+def memory(hours):
     with tempfile.TemporaryDirectory() as folder, Rig(folder) as rig:
         graph = rig.start(command("graph", from_player=True))
-        published, sizes, log = watch(rig), {}, flight(3600)
+        published, sizes, log = watch(rig), {}, flight(3600 * hours)
 
         def note(stamp):
             sizes[int(stamp / 600e9)] = graph.memory_info().rss / 1e6
 
         began = time.monotonic()
         rig.graph("player", rate=0).nodes["player"].play(log, note)
-        print(f"an hour of flight, replayed in {time.monotonic() - began:.0f} s")
+        print(f"{hours} h of flight, replayed in {time.monotonic() - began:.0f} s")
         print(f"  estimates: {len(published)} of {len(log.fixes.stamps)}")
-        print("  MB after each ten minutes: " + " ".join(f"{sizes[k]:.1f}" for k in range(6)))
+        print("  MB after each ten minutes:", *(f"{sizes[k]:.1f}" for k in range(6 * hours)))
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=("live", "relearn", "memory"))
     parser.add_argument("--seconds", type=float, default=60, help="length of each live run")
+    parser.add_argument("--hours", type=int, default=1, help="length of the memory run")
     arguments = parser.parse_args()
     parts = {
         "live": lambda: compare(arguments.seconds),
         "relearn": relearn_in_flight,
-        "memory": memory_over_an_hour,
+        "memory": lambda: memory(arguments.hours),
     }
     for name, part in parts.items():
         if arguments.only in (None, name):
