@@ -56,6 +56,7 @@ setup(
         "numpy>=1.26",
         "scipy>=1.11",
         "scikit-learn>=1.4",
+        "threadpoolctl",
         "pyproj",
         "pandas>=2.1",
         "matplotlib",

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import minimize
+from threadpoolctl import threadpool_limits
 
 from hybrid_estimation.em.loop import Outcome, Progress, no_progress, run_em
 from hybrid_estimation.flight.arrays import Floats
@@ -136,14 +137,15 @@ class _Search:
         reach = 20.0  # a factor of e^20: keeps a wild line search among finite numbers
         low = np.maximum(coordinates.low - origin, -reach) / scale
         high = np.minimum(coordinates.high - origin, reach) / scale
-        result = minimize(
-            cost,
-            np.zeros(len(origin)),
-            jac=True,
-            method="L-BFGS-B",
-            bounds=list(zip(low, high, strict=True)),
-            options={"gtol": precision, "ftol": 1e-10, "maxfun": _MOST_PASSES, "maxls": 8},
-        )
+        with threadpool_limits(1):  # its tiny solves would leave BLAS threads spinning
+            result = minimize(
+                cost,
+                np.zeros(len(origin)),
+                jac=True,
+                method="L-BFGS-B",
+                bounds=list(zip(low, high, strict=True)),
+                options={"gtol": precision, "ftol": 1e-10, "maxfun": _MOST_PASSES, "maxls": 8},
+            )
         outcome = Outcome.ITERATION_LIMIT if result.status == 1 else Outcome.CONVERGED
         return coordinates.clipped(coordinates.values(origin + scale * result.x)), outcome
 
