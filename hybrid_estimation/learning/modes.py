@@ -17,6 +17,7 @@ HOVER_SPEED = 0.15  # of cruise
 _LEAST_HOVER_SHARE = 0.02
 _SLOWEST_FLIGHT = 0.5  # m/s; below it, a hover's drift is all there is
 _SLOWEST_TURN = 0.3  # of the usual rate
+_WIDEST_ENTRY = 1.0  # of the usual rate
 _ROLL_OUT = 12  # the least settling of a straight, per half turn
 _GRADES = {1: ("",), 2: ("gentle_", "steep_"), 3: ("gentle_", "medium_", "steep_")}
 
@@ -92,6 +93,8 @@ def motion_knobs(automaton: Automaton, survey: Survey) -> list[Knob[Automaton]]:
     straights = [index for index, mode in enumerate(modes) if not (mode.side or mode.drag)]
     if any(mode.top_acceleration for mode in modes):
         return dash_knobs(automaton, scale)
+    # A measured rate corrects any guess at once, so the likelihood would let the guess grow wild.
+    widest = _WIDEST_ENTRY * math.pi / scale.half_turn if survey.rate_measured else math.inf
     knobs: list[Knob[Automaton]] = []
     for group, name in (
         (straights + turns, "cross_noise"),
@@ -101,14 +104,14 @@ def motion_knobs(automaton: Automaton, survey: Survey) -> list[Knob[Automaton]]:
         knobs += [mode_knob(group, name, low=least)] if group else []
     for group in mode_groups(automaton):
         if modes[group[0]].side:
-            knobs.append(mode_knob(group, "rate_spread"))
+            knobs.append(mode_knob(group, "rate_spread", high=widest))
         elif modes[group[0]].top_speed:
             knobs.append(mode_knob(group, "along_noise", "cross_noise"))
             knobs.append(mode_knob(group, "drag", low=0.5 / scale.half_turn))
     if turns:
         knobs.append(mode_knob(turns, "rate_wander"))
     if survey.rate_measured:
-        knobs.append(mode_knob(straights, "rate_spread"))
+        knobs.append(mode_knob(straights, "rate_spread", high=widest))
         knobs.append(mode_knob(straights, "rate_settling", low=_ROLL_OUT / scale.half_turn))
     if turns:
         quickest = 3 / scale.period if survey.rate_measured else 4 / scale.half_turn
