@@ -33,6 +33,7 @@ COLUMNS = {
 }
 cdef double LARGEST = 1e12  # of any measured number; beyond it, squares could overflow
 cdef double FIRST_TRUST = 0.98  # a model is loaded because the flight should follow it
+cdef double SLIGHT_LEAD = 0.05  # nats in one fix
 cdef double HEIGHT_DOF = 4
 cdef double MEDIAN_OF_SQUARED_NORMAL = 0.455
 
@@ -220,7 +221,7 @@ cdef class Tracker:
                 trust += (gained * (1 - trust) - lost * trust) / (1 + lost + gained)
             weights[0], weights[1] = trust, 1 - trust
             evidence = reweigh(2, weights, log_likelihoods)
-            self.shared.trust = weights[0]
+            self.shared.trust = trust_after(trust, log_likelihoods[0] - log_likelihoods[1])
         self.blend()
         return evidence
 
@@ -359,6 +360,15 @@ def score_heights(height, const double[::1] dt, const double[:, ::1] fixes):
                 &model, &state, fixes[k, FIX_Z], fixes[k, FIX_VZ], fixes[k, FIX_ZZ]
             )
     return result
+
+
+cdef inline double trust_after(double trust, double lead) noexcept nogil:
+    """Bayes' rule, given the automaton's lead over its partner in log-likelihood.
+
+    A slight lead comes of their noise levels, not of the pattern, yet adds up along a straight.
+    """
+    lead -= min(max(lead, -SLIGHT_LEAD), SLIGHT_LEAD)
+    return trust / (trust + (1 - trust) * exp(-min(max(lead, -700.0), 700.0)))
 
 
 cdef inline double recent_travel(const Shared* shared, int axis) noexcept nogil:
