@@ -168,6 +168,7 @@ class AircraftModel:
     scale: Scale
     height: Height = Height()
     origin: Origin | None = None  # what x and y in guards refer to
+    roll_out: float = 0.0  # s for which a forecast turn's rate outlasts its mode
     forecast_share: float = 1.0  # of a forecast's futures that the automaton flies when trusted
     forecast_spread: float = 1.0  # widens or narrows a forecast's sigma to fit outcomes
     partner_spread: float = 1.0  # the same off the learned pattern, where the partner leads
@@ -179,6 +180,7 @@ class AircraftModel:
             and not (self.partner.features or self.partner.wind),
             "the partner must have the unguarded modes straight and turn, and no wind",
         )
+        require_range("roll_out", self.roll_out, 0, 1e5)
         require_range("forecast_share", self.forecast_share, 0, 1)
         require_range("forecast spreads", (self.forecast_spread, self.partner_spread), 1e-3, 1e3)
         for mode in self.automaton.modes if self.automaton else ():

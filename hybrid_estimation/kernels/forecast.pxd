@@ -6,7 +6,7 @@ cdef class Forecaster:
     cdef readonly int width
     cdef const double[:, ::1] uniforms, normals
     cdef double[:, ::1] sums
-    cdef double half_turn, share, spread_on, spread_off, on_pattern
+    cdef double half_turn, roll_out, share, spread_on, spread_off, on_pattern
     cdef double base[2]
     cdef int step_count
 

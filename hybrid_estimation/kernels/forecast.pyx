@@ -35,10 +35,11 @@ cdef double NEGLIGIBLE_TRUST = 1e-3
 cdef class Forecaster:
     """A trusted automaton flies ``share`` of the futures, and its partner the rest.
 
+    The automaton's turns go on for ``roll_out`` seconds after their modes end.
     ``spreads`` scale the forecast's sigma a half turn ahead: on the pattern, and off it.
     """
 
-    def __init__(self, int futures, double half_turn, double share, spreads):
+    def __init__(self, int futures, double half_turn, double roll_out, double share, spreads):
         if futures < 2 * FEWEST_FUTURES or not half_turn > 0:
             raise ValueError(f"expected {2 * FEWEST_FUTURES} or more futures, and a half turn")
         # Any leading rows of a Kronecker sequence cover the unit cube evenly, and mirrored pairs
@@ -50,7 +51,8 @@ cdef class Forecaster:
         halves /= np.sqrt(np.mean(halves**2, axis=0))
         self.normals = np.concatenate([halves, -halves], axis=1).reshape(-1, NORMALS)
         self.sums = np.empty((MOST_STEPS + 1, WIDTH))
-        self.width, self.half_turn, self.share = WIDTH, half_turn, share
+        self.width, self.half_turn = WIDTH, half_turn
+        self.roll_out, self.share = roll_out, share
         self.spread_on, self.spread_off = spreads
 
     cdef int count_steps(self, double horizon) noexcept nogil:
@@ -87,6 +89,7 @@ cdef class Forecaster:
             begin_future(
                 &futures[f % ABREAST], imm, mode, roots, &self.uniforms[f, 0], &self.normals[f, 0]
             )
+            futures[f % ABREAST].roll_out = self.roll_out
             if f % ABREAST == ABREAST - 1 or f == 2 * pairs - 1:
                 fly_abreast(self, imm, futures, f % ABREAST + 1, weight / (2 * pairs), horizon)
 

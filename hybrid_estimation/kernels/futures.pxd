@@ -1,13 +1,13 @@
 """One sampled future of an aircraft, flown through the guards."""
 
-from libc.math cimport INFINITY, fabs, log, sqrt
+from libc.math cimport INFINITY, cos, log, sin, sqrt
 
 from hybrid_estimation.kernels.features cimport FEATURES, Legs, follow_legs, read_features
 from hybrid_estimation.kernels.gaussian cimport MAX_MODES, factor
 from hybrid_estimation.kernels.guards cimport MAX_SCORES, Guard, Switching
 from hybrid_estimation.kernels.imm cimport Imm, allow_for_doubt
 from hybrid_estimation.kernels.motion cimport (
-    RATE, STATES, VX, VY, X, Y, Belief, Flow, Motion, advance, speed_of,
+    RATE, STATES, VX, VY, WIND_X, WIND_Y, X, Y, Belief, Flow, Motion, advance, speed_of,
 )
 
 cdef enum:
@@ -29,6 +29,7 @@ cdef struct Future:
     double survival  # chance of having stayed in the mode this long
     double threshold  # it switches when survival falls below this
     double first_switch  # s
+    double roll_out  # s
     const double* uniforms
     const double* normals
     int uniforms_used
@@ -184,7 +185,16 @@ cdef inline void take_exit(Future* future, Imm imm, const double* chances) noexc
     cdef const Motion* motion = &imm.motions[chosen]
     if imm.motions[future.mode].turn_rate * motion.turn_rate <= 0:
         future.turned = 0
+    if motion.turn_rate == 0 and imm.motions[future.mode].turn_rate != 0:
+        swing(future.state, future.state[RATE] * future.roll_out)
     cdef double spread = sqrt(motion.spread_variance) * imm.pace
     future.state[RATE] = motion.turn_rate + spread * next_normal(future)
     future.mode, future.dwell = chosen, 0
     future.survival, future.threshold = 1, next_uniform(future)
+
+
+cdef inline void swing(double* state, double angle) noexcept nogil:
+    """Turn the velocity through the air."""
+    cdef double east = state[VX] - state[WIND_X], north = state[VY] - state[WIND_Y]
+    state[VX] = state[WIND_X] + cos(angle) * east - sin(angle) * north
+    state[VY] = state[WIND_Y] + sin(angle) * east + cos(angle) * north

@@ -18,7 +18,8 @@ from hybrid_estimation.tracking.tracker import Tracker
 _FORECASTS = 600
 _FEWEST_OUTCOMES = 20
 _SETTLING_FIXES = 5  # before the velocity is known, one miss would outweigh a flight's
-_LEAST_GAIN = 0.02  # of the squared error, for the partner to be worth its wider scatter
+_TRIAL_ROLL_OUT = 0.05  # half turns
+_LEAST_GAIN = 0.02  # of the squared error; less could be luck
 _SHARE_INSIDE = 0.915  # flights that the model was fitted to flatter it a little
 _SPREADS = np.geomspace(0.3, 10, 72)
 
@@ -34,15 +35,25 @@ def calibrated(model: AircraftModel, flights: Sequence[Track]) -> AircraftModel:
         runs = [Tracker(model, settings).run(flight, every) for flight in flights]
         return np.concatenate([forecasts.values[::every] for _, forecasts in runs])
 
-    model = replace(model, forecast_share=1.0, forecast_spread=1.0, partner_spread=1.0)
+    model = replace(
+        model, roll_out=0.0, forecast_share=1.0, forecast_spread=1.0, partner_spread=1.0
+    )
     own, plain = ahead(model), ahead(replace(model, automaton=None))
     known = np.isfinite(own[:, 0]) & np.isfinite(truth[:, 0])
     if known.sum() < _FEWEST_OUTCOMES:
         return model
     settled &= known
-    share = _share(Forecast(own[settled]), Forecast(plain[settled]), truth[settled])
-    if share < 1:
-        model = replace(model, forecast_share=share)
+
+    def pull(other: Floats, most: float) -> float:
+        return _pull(Forecast(own[settled]), Forecast(other[settled]), truth[settled], most)
+
+    # Trust follows the likelihood of the next fix, which says little of who sees further.
+    if given_up := pull(plain, 1):
+        model = replace(model, forecast_share=1 - given_up)
+        own = ahead(model)
+    trial = _TRIAL_ROLL_OUT * model.scale.half_turn
+    if _rolls_out(model) and (times := pull(ahead(replace(model, roll_out=trial)), 2)):
+        model = replace(model, roll_out=times * trial)
         own = ahead(model)
     truth, noise = truth[known], model.partner.noise.position**2
     return replace(
@@ -52,15 +63,18 @@ def calibrated(model: AircraftModel, flights: Sequence[Track]) -> AircraftModel:
     )
 
 
-def _share(own: Forecast, plain: Forecast, truth: Floats) -> float:
-    """The least-squares weight of the automaton's forecast against its partner's.
+def _rolls_out(model: AircraftModel) -> bool:
+    """With a measured turn rate, a straight begins while the wings are still coming level."""
+    modes = model.automaton.modes if model.automaton else ()
+    return any(mode.rate_settling and not mode.side for mode in modes)
 
-    Trust follows the likelihood of the next fix, which says little of who sees further.
-    """
-    miss, lead = (own.positions[:, :2] - truth), (own.positions - plain.positions)[:, :2]
-    given_up = np.clip(np.sum(miss * lead) / (np.sum(lead**2) + 1e-300), 0, 1)
-    gains = np.sum((miss - given_up * lead) ** 2) < (1 - _LEAST_GAIN) * np.sum(miss**2)
-    return round(1 - float(given_up), 3) if gains else 1.0
+
+def _pull(own: Forecast, other: Forecast, truth: Floats, most: float) -> float:
+    """How far towards the other forecast the squared error is least; 0 if that gains little."""
+    miss, lead = (own.positions[:, :2] - truth), (own.positions - other.positions)[:, :2]
+    pull = float(np.clip(np.sum(miss * lead) / (np.sum(lead**2) + 1e-300), 0, most))
+    gains = np.sum((miss - pull * lead) ** 2) < (1 - _LEAST_GAIN) * np.sum(miss**2)
+    return round(pull, 3) if gains else 0.0
 
 
 def _spread(forecasts: Forecast, truth: Floats, noise: float) -> float:

@@ -107,4 +107,6 @@ def build_tracker(model: AircraftModel, origin: Origin | None) -> tracker.Tracke
 def build_forecaster(model: AircraftModel, futures: int) -> forecast.Forecaster:
     """The sampler of this model's futures."""
     spreads = (model.forecast_spread, model.partner_spread)
-    return forecast.Forecaster(futures, model.scale.half_turn, model.forecast_share, spreads)
+    return forecast.Forecaster(
+        futures, model.scale.half_turn, model.roll_out, model.forecast_share, spreads
+    )

@@ -40,6 +40,16 @@ def test_a_few_legs_show_that_the_turns_alternate():
     assert errors(model, test)[1] < 0.35 * errors(replace(model, automaton=None), test)[1]
 
 
+@pytest.mark.parametrize(("seed", "gnss_rate"), [(0, 5), (3, 5), (2, 10)])
+def test_a_fused_survey_forecasts_whole_turns(seed, gnss_rate):
+    flown, later = (
+        he.simulate("lawnmower", legs=12, seed=k, gnss_rate=gnss_rate).log for k in (seed, 20)
+    )
+    model = he.learn(flown)
+    assert 0.2 < model.roll_out < 0.7  # the simulated roll lags by 0.5 s
+    assert he.evaluate(later, model).against_partner.value < 0.25
+
+
 def test_the_order_of_flights_does_not_matter():
     assert he.learn(surveys()[::-1]) == survey_model()
 
