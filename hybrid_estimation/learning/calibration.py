@@ -12,12 +12,11 @@ from hybrid_estimation.flight.arrays import Floats
 from hybrid_estimation.flight.track import Track
 from hybrid_estimation.settings.tracking import TrackingSettings
 from hybrid_estimation.tracking.estimates import REGION_90, Forecast
-from hybrid_estimation.tracking.scoring import outcomes
+from hybrid_estimation.tracking.scoring import outcomes, warmed_up
 from hybrid_estimation.tracking.tracker import Tracker
 
 _FORECASTS = 600
 _FEWEST_OUTCOMES = 20
-_SETTLING_FIXES = 5  # before the velocity is known, one miss would outweigh a flight's
 _TRIAL_ROLL_OUT = 0.05  # half turns
 _LEAST_GAIN = 0.02  # of the squared error; less could be luck
 _SHARE_INSIDE = 0.915  # flights that the model was fitted to flatter it a little
@@ -29,7 +28,7 @@ def calibrated(model: AircraftModel, flights: Sequence[Track]) -> AircraftModel:
     settings = TrackingSettings(horizon=min(model.scale.half_turn, 3600.0))
     every = sum(map(len, flights)) // _FORECASTS + 1
     truth = np.concatenate([outcomes(flight, settings.horizon)[::every] for flight in flights])
-    settled = np.concatenate([np.arange(0, len(f), every) >= _SETTLING_FIXES for f in flights])
+    settled = np.concatenate([warmed_up(flight)[::every] for flight in flights])
 
     def ahead(model: AircraftModel) -> Floats:
         runs = [Tracker(model, settings).run(flight, every) for flight in flights]

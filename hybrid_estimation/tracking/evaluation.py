@@ -13,13 +13,12 @@ from hybrid_estimation.flight.arrays import Bools, Floats, Ints
 from hybrid_estimation.flight.track import Track
 from hybrid_estimation.settings.tracking import TrackingSettings
 from hybrid_estimation.tracking.estimates import REGION_90
-from hybrid_estimation.tracking.scoring import outcomes
+from hybrid_estimation.tracking.scoring import outcomes, warmed_up
 from hybrid_estimation.tracking.tracker import Tracker
 
 _MOST_FORECASTS = 5000
 _FEWEST_BLOCKS = 5
 _RESAMPLES = 2000
-_WARM_UP = 5  # points of a segment, before which the velocity is unknown
 
 
 @dataclass(frozen=True)
@@ -101,7 +100,7 @@ def evaluate_tracks(
 
     ``lead_ins`` counts the first points of each track that are tracked but not scored.
     """
-    scored = list(map(_scored_rows, tracks, lead_ins or [0] * len(tracks)))
+    scored = list(map(warmed_up, tracks, lead_ins or [0] * len(tracks)))
     flights = list(zip(tracks, scored, strict=True))
     segments = [part for track, rows in flights for part in track[rows].segments()]
     fixes = sum(map(len, segments))
@@ -134,12 +133,6 @@ def evaluate_tracks(
         _ratio(sums[0], sums[1], draws),
         has_guards=scores[0] != scores[1],
     )
-
-
-def _scored_rows(track: Track, lead_in: int) -> Bools:
-    settled = np.concatenate([np.arange(len(part)) >= _WARM_UP for part in track.segments()])
-    settled[:lead_in] = False
-    return settled
 
 
 def _score(
