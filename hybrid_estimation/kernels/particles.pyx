@@ -8,10 +8,12 @@ The children of a resampled particle stay alike until they switch, so they are h
 family with a size. Families are in order of age, the oldest first.
 """
 
-from libc.math cimport INFINITY, M_PI, fabs, isfinite, log
+from libc.math cimport INFINITY, M_PI, fabs, log
 from libc.stdint cimport uint64_t
 from libc.string cimport memmove, memset
 
+from hybrid_estimation.kernels.array_checks cimport all_below, all_equal, all_finite, in_order_below
+from hybrid_estimation.kernels.draws cimport toss, uniform
 from hybrid_estimation.kernels.manoeuvres cimport MOST_STATES, Shape, follow, map_size
 from hybrid_estimation.kernels.wide cimport (
     LANES, dispatched_int, inlined_double, inlined_int, lane_sum, wide_exp,
@@ -66,19 +68,6 @@ cdef struct Work:
     double log_likelihood
 
 
-cdef inline uint64_t _random(uint64_t* state) noexcept nogil:
-    """SplitMix64."""
-    state[0] += 0x9E3779B97F4A7C15ULL
-    cdef uint64_t z = state[0]
-    z = (z ^ (z >> 30)) * 0xBF58476D1CE4E5B9ULL
-    z = (z ^ (z >> 27)) * 0x94D049BB133111EBULL
-    return z ^ (z >> 31)
-
-
-cdef inline double _uniform(uint64_t* state) noexcept nogil:
-    return <long long> (_random(state) >> 11) * (1.0 / 9007199254740992.0)
-
-
 cdef inline inlined_double _weighed(double weight, double exponent) noexcept nogil:
     """Always positive and finite, because resampling turns weights into sizes."""
     return (weight + 1e-100) * wide_exp(exponent if exponent > -115 else -115)
@@ -128,17 +117,6 @@ cdef inline inlined_int _resample(
     return 0
 
 
-cdef inline uint64_t _toss(uint64_t* state, uint64_t below) noexcept nogil:
-    """Which of 64 random numbers lie below a limit. Their bits are drawn only until that shows."""
-    cdef uint64_t heads = 0, undecided = ~(<uint64_t> 0), bits
-    while undecided:
-        bits = _random(state) & undecided
-        heads |= bits & -(below >> 63)
-        undecided ^= bits
-        below <<= 1
-    return heads
-
-
 cdef inline inlined_int _choose_alike(Work* w) noexcept nogil:
     """Count each family's members that switch, where all have one hazard."""
     cdef uint64_t random = w.random, below = <uint64_t> (w.hazard[0] * 18446744073709551616.0)
@@ -148,7 +126,7 @@ cdef inline inlined_int _choose_alike(Work* w) noexcept nogil:
     cdef const int* sizes = w.sizes
     cdef int* leaving = w.leaving
     for i in range(w.particles // 64 + 1):
-        coins[i] = Coins(_toss(&random, below), heads)
+        coins[i] = Coins(toss(&random, below), heads)
         heads += count_ones(coins[i].heads)
     for i in range(w.families):
         reached += sizes[i]
@@ -177,7 +155,7 @@ cdef inline inlined_int _choose_by_age(Work* w, Py_ssize_t t, Py_ssize_t width) 
         hazard = w.hazard[w.hazard_row[family.row] * w.oldest + age - 1]
         tried = max(hazard, min(LEAST_TRIED, MOST_BOOST * hazard))
         for _ in range(w.sizes[i]):
-            leaving += _uniform(&random) < tried
+            leaving += uniform(&random) < tried
         w.leaving[i], w.exponents[i] = leaving, w.weights[i]
         if hazard < tried:
             w.exponents[i] *= (1 - hazard) / (1 - tried)
@@ -337,7 +315,7 @@ cdef inline inlined_int _advance(Work* w, Shape shape, Py_ssize_t moments) noexc
         _reweigh(w.weights, w.sizes, 1 / total, w.exponents, least, w.families, &total, &effective)
         w.log_likelihood += log(total) - least
         if effective < w.resample_below * w.particles:
-            _resample(w.weights, w.sizes, w.families, total, w.particles, 1 - _uniform(&w.random))
+            _resample(w.weights, w.sizes, w.families, total, w.particles, 1 - uniform(&w.random))
             total = w.particles
     memset(w.leaving, 0, w.families * sizeof(int))
     _leave(w, width)
@@ -355,8 +333,6 @@ cdef dispatched_int _advance_any(Work* w, Shape shape) noexcept nogil:
     return _advance(w, shape, w.moments)
 
 
-# The checks are loops, because a numpy call for each costs as much as filtering several samples.
-
 cdef Py_ssize_t _particles_in(const double[::1] weights, const int[::1] sizes) except -1:
     """How many particles the families hold, once their weights are seen to be probabilities."""
     cdef Py_ssize_t i, particles = 0
@@ -369,38 +345,6 @@ cdef Py_ssize_t _particles_in(const double[::1] weights, const int[::1] sizes) e
     if not (sound and particles < 2**30 and fabs(total - 1) < 1e-6):
         raise ValueError("each family needs members, whose weights are probabilities")
     return particles
-
-
-cdef bint _all_finite(const double* values, Py_ssize_t count) noexcept:
-    cdef Py_ssize_t i
-    for i in range(count):
-        if not isfinite(values[i]):
-            return False
-    return True
-
-
-cdef bint _all_equal(const double* values, Py_ssize_t count) noexcept:
-    cdef Py_ssize_t i
-    for i in range(1, count):
-        if values[i] != values[0]:
-            return False
-    return True
-
-
-cdef bint _all_below(const long long[::1] rows, Py_ssize_t end) noexcept:
-    cdef Py_ssize_t i
-    for i in range(rows.shape[0]):
-        if not 0 <= rows[i] < end:
-            return False
-    return True
-
-
-cdef bint _in_order_below(const int[::1] rows, Py_ssize_t end) noexcept:
-    cdef Py_ssize_t i
-    for i in range(rows.shape[0]):
-        if not (rows[i - 1] if i else 0) <= rows[i] < end:
-            return False
-    return True
 
 
 def reweigh(weights, sizes, exponents):
@@ -455,9 +399,9 @@ def advance_particles(
         and 0 < length < 2**30 and phases in (1, 2)
         and affine.shape[3] == shape.states + shape.drives
         and begins.shape[0] == length and hazard_rows.shape[0] == rows and hazards.shape[1]
-        and _all_below(hazard_rows, hazards.shape[0])
+        and all_below(hazard_rows, hazards.shape[0])
         and row_moments.shape[0] == row_weights.shape[0] == rows and cohort.shape == (families,)
-        and _in_order_below(cohort, cohorts) and np.shape(ages) == (cohorts,)
+        and in_order_below(cohort, cohorts) and np.shape(ages) == (cohorts,)
         and (log_dets is None or np.shape(log_dets) == (phases, rows))
         and (log_nominal is None or np.shape(log_nominal) == (rows,))
         and np.shape(carried) == (families, shape.states + channels)
@@ -465,9 +409,9 @@ def advance_particles(
     ):
         raise ValueError("the arrays' shapes do not agree")
     if not (
-        _all_finite(&drives[0, 0], length * shape.drives) and _all_finite(&row_weights[0], rows)
-        and _all_finite(&affine[0, 0, 0, 0], phases * rows * map_size(shape))
-        and _all_finite(&half_precision[0], channels)
+        all_finite(&drives[0, 0], length * shape.drives) and all_finite(&row_weights[0], rows)
+        and all_finite(&affine[0, 0, 0, 0], phases * rows * map_size(shape))
+        and all_finite(&half_precision[0], channels)
         and (log_dets is None or np.isfinite(log_dets).all())
     ):
         raise ValueError("samples, coefficients and noise must be finite")
@@ -500,7 +444,7 @@ def advance_particles(
     work.drive, work.first, work.half_precision = &drives[0, 0], &begins[0], &half_precision[0]
     work.start_maps, work.stay_maps = &affine[0, 0, 0, 0], &affine[phases - 1, 0, 0, 0]
     work.hazard, work.oldest = &hazards[0, 0], hazards.shape[1]
-    if not (_all_equal(work.hazard, hazards.shape[0] * work.oldest) and 0 <= work.hazard[0] < 1):
+    if not (all_equal(work.hazard, hazards.shape[0] * work.oldest) and 0 <= work.hazard[0] < 1):
         work.hazard_row = &hazard_rows[0]
     work.row_moments, work.importance = &row_moments[0, 0], &row_weights[0]
     work.ages, work.past = &ages_at_entry[0], &pasts[0, 0]
