@@ -87,9 +87,9 @@ cdef class Forecaster:
                 reached += imm.beliefs[mode].weight
                 covariance_root(imm.size, imm.beliefs[mode].cov, roots)
             begin_future(
-                &futures[f % ABREAST], imm, mode, roots, &self.uniforms[f, 0], &self.normals[f, 0]
+                &futures[f % ABREAST], imm, mode, roots, &self.uniforms[f, 0], &self.normals[f, 0],
+                self.roll_out,
             )
-            futures[f % ABREAST].roll_out = self.roll_out
             if f % ABREAST == ABREAST - 1 or f == 2 * pairs - 1:
                 fly_abreast(self, imm, futures, f % ABREAST + 1, weight / (2 * pairs), horizon)
 

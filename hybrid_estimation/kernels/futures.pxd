@@ -48,13 +48,13 @@ cdef inline double next_normal(Future* future) noexcept nogil:
 
 cdef inline void begin_future(
     Future* future, Imm imm, int mode, const double* roots, const double* uniforms,
-    const double* normals,
+    const double* normals, double roll_out,
 ) noexcept nogil:
     """Draw the starting state. ``roots`` is a lower-triangular root of the mode's covariance."""
     cdef Belief* belief = &imm.beliefs[mode]
     cdef double draw
     cdef int i, j
-    future.uniforms, future.normals = uniforms, normals
+    future.uniforms, future.normals, future.roll_out = uniforms, normals, roll_out
     future.uniforms_used = future.normals_used = -1
     future.state = belief.mean
     for j in range(imm.size):

@@ -367,8 +367,10 @@ cdef inline double trust_after(double trust, double lead) noexcept nogil:
 
     A slight lead comes of their noise levels, not of the pattern, yet adds up along a straight.
     """
-    lead -= min(max(lead, -SLIGHT_LEAD), SLIGHT_LEAD)
-    return trust / (trust + (1 - trust) * exp(-min(max(lead, -700.0), 700.0)))
+    cdef double[2] weights = [trust, 1 - trust]
+    cdef double[2] leads = [lead - min(max(lead, -SLIGHT_LEAD), SLIGHT_LEAD), 0]
+    reweigh(2, weights, leads)
+    return weights[0]
 
 
 cdef inline double recent_travel(const Shared* shared, int axis) noexcept nogil:

@@ -169,7 +169,7 @@ class _Training:
             if any(automaton.modes[index].guard for index in group):
                 knobs.append(guard_knob(group, self.scale.period, sharpen=0.3, raise_by=0))
                 knobs.append(guard_knob(group, self.scale.period, sharpen=0, raise_by=1))
-        return polish(automaton, knobs, self._score, 5, self._mapper)[0]
+        return polish(automaton, knobs, self._score, rounds=5, mapper=self._mapper)[0]
 
     def with_useful_guards(self, automaton: Automaton, earlier: Automaton) -> Automaton:
         """An earlier guard stays where these flights gave no new one and are likelier with it."""
@@ -191,7 +191,9 @@ class _Training:
         sums, knobs = fit.statistics.sums, self._noise_knobs(fit.parameters)
         if may_refuse and has_passing_turns(fit.parameters, sums, self.scale):
             return -math.inf, fit.parameters
-        automaton, log_likelihood = polish(fit.parameters, knobs, self._score, 4, self._mapper)
+        automaton, log_likelihood = polish(
+            fit.parameters, knobs, self._score, rounds=4, mapper=self._mapper
+        )
         size = len(knobs) + len(automaton.modes) + np.sum(sums.switches > 1)
         return log_likelihood - size, automaton
 
